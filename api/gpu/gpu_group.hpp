@@ -21,7 +21,6 @@ class GpuGroup {
   ~GpuGroup();
 
   [[nodiscard]] cuda::Device& device() const { return device_; }
-  [[nodiscard]] ContextPeers& context_peers() const { return *context_peers_; }
   /// Chooses the call's path, and returns its job and buffers. Every rank chooses the same path.
   std::shared_ptr<GpuCall> prepare(const CallArguments& call);
 

@@ -1,6 +1,7 @@
 // Collectives that are in progress at once, on ranks that a rank table puts on different hosts.
 #include <algorithm>
 #include <list>
+#include <numeric>
 
 #include "tests/support/cases.hpp"
 #include "tests/support/files.hpp"
@@ -13,13 +14,9 @@ class Overlapping : public ModeTest {
  protected:
   /// Runs `body` in a process for each rank, each of which has a host to itself.
   void run_on_hosts(int hosts, const RankBody& body) {
-    std::string servers;
-    for (int rank = 0; rank < hosts; ++rank) {
-      const std::string id = std::to_string(rank);
-      servers.append(rank > 0 ? "," : "").append(R"({"server_id":)").append(id);
-      servers.append(R"(,"device":[{"rank_id":)").append(id).append("}]}");
-    }
-    const std::string path = folder_.write("table.json", R"({"server_list":[)" + servers + "]}");
+    std::vector<int> own_hosts(hosts);
+    std::iota(own_hosts.begin(), own_hosts.end(), 0);
+    const std::string path = folder_.write("table.json", rank_table_text(own_hosts));
     const ScopedVariable root("TROUPE_ROOT", unique_root());
     std::vector<Process> processes;
     processes.reserve(hosts);

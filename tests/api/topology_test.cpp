@@ -13,19 +13,10 @@ class Topologies : public ModeTest {
  protected:
   /// Runs `body` in a process for each rank. `hosts` gives each rank's host.
   void run_on(const std::vector<int>& hosts, const RankBody& body, const JoinOptions& options = {}) {
-    std::map<int, std::string> devices;
-    for (int rank = 0; rank < std::ssize(hosts); ++rank) {
-      std::string& list = devices[hosts[rank]];
-      list += (list.empty() ? "" : ",") + (R"({"rank_id":)" + std::to_string(rank) + "}");
-    }
-    std::string servers;
-    for (const auto& [host, list] : devices) {
-      servers += (servers.empty() ? "" : ",") +
-                 (R"({"server_id":)" + std::to_string(host) + R"(,"device":[)" + list + "]}");
-    }
-    const std::string path = folder_.write("table.json", R"({"server_list":[)" + servers + "]}");
+    const std::string path = folder_.write("table.json", rank_table_text(hosts));
     // A job on one host needs no root address.
-    const ScopedVariable root("TROUPE_ROOT", devices.size() > 1 ? unique_root() : "");
+    const ScopedVariable root("TROUPE_ROOT",
+                              std::ranges::min(hosts) != std::ranges::max(hosts) ? unique_root() : "");
     std::vector<Process> processes;
     processes.reserve(hosts.size());
     for (int rank = 0; rank < std::ssize(hosts); ++rank) {

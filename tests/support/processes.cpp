@@ -9,6 +9,7 @@
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
+#include <map>
 #include <random>
 #include <system_error>
 #include <utility>
@@ -77,6 +78,20 @@ testing::AssertionResult Process::passed(Seconds limit) {
 
 std::string unique_root() {
   return "@troupe-test-" + std::to_string(getpid()) + "-" + std::to_string(std::random_device()());
+}
+
+std::string rank_table_text(const std::vector<int>& hosts) {
+  std::map<int, std::string> devices;
+  for (int rank = 0; rank < std::ssize(hosts); ++rank) {
+    std::string& list = devices[hosts[rank]];
+    list += (list.empty() ? "" : ",") + (R"({"rank_id":)" + std::to_string(rank) + "}");
+  }
+  std::string servers;
+  for (const auto& [host, list] : devices) {
+    servers += (servers.empty() ? "" : ",") +
+               (R"({"server_id":)" + std::to_string(host) + R"(,"device":[)" + list + "]}");
+  }
+  return R"({"server_list":[)" + servers + "]}";
 }
 
 void become_rank(int rank, int size, const std::string& root) {

@@ -38,6 +38,9 @@ class Process {
 /// abstract Unix socket.
 std::string unique_root();
 
+/// Returns the JSON of a rank table. `hosts` gives each rank's host.
+std::string rank_table_text(const std::vector<int>& hosts);
+
 /// Sets the environment variables that make this process one rank of a job.
 void become_rank(int rank, int size, const std::string& root);
 

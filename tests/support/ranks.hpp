@@ -52,6 +52,18 @@ struct Mode {
   const char* dispatch = "direct";
 };
 
+/// Selects a mode through the environment, as a user would, and makes `hang_limit` the calls' timeout.
+class ScopedMode {
+ public:
+  explicit ScopedMode(const Mode& mode)
+      : transport_("TROUPE_TRANSPORT", mode.transport), dispatch_("TROUPE_DISPATCH", mode.dispatch) {}
+
+ private:
+  ScopedVariable transport_;
+  ScopedVariable dispatch_;
+  ScopedVariable timeout_{"TROUPE_TIMEOUT", std::to_string(hang_limit.count())};
+};
+
 /// Both dispatch modes, over shared memory and TCP, or over the one transport that TEST_TRANSPORT names.
 std::vector<Mode> all_modes();
 
@@ -70,17 +82,14 @@ bool eventually(const std::function<bool()>& condition, Seconds limit = hang_lim
 /// Checks that an all-reduce gives the right sum.
 void expect_working(Communicator& group);
 
-/// The fixture of a suite that runs once in each mode. It selects the mode through the environment, as a user
-/// would. Instantiate the suite with `TROUPE_IN_ALL_MODES`.
+/// The fixture of a suite that runs once in each mode. Instantiate the suite with `TROUPE_IN_ALL_MODES`.
 class ModeTest : public testing::TestWithParam<Mode> {
  protected:
   /// Runs `body` on `size` ranks. Every communicator stays open until all the ranks have returned.
   static void run(int size, const RankBody& body, const JoinOptions& options = {});
 
  private:
-  ScopedVariable transport_{"TROUPE_TRANSPORT", GetParam().transport};
-  ScopedVariable dispatch_{"TROUPE_DISPATCH", GetParam().dispatch};
-  ScopedVariable timeout_{"TROUPE_TIMEOUT", std::to_string(hang_limit.count())};
+  ScopedMode mode_{GetParam()};
 };
 
 }  // namespace troupe::test

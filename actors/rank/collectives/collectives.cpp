@@ -80,7 +80,7 @@ void Collectives::on_port_update(Port& port) {
   reject_stale_frame(port, checker_.finished());
   if (has_overlapping_calls()) [[unlikely]] {
     resume_overlapping_calls(port);
-  } else if (running_ && executor_.awaited_port() == &port) {
+  } else if (running_ && executor_.stalled_on() == &port) {
     advance();
   }
 }
@@ -111,7 +111,7 @@ void Collectives::reject_stale_frame(const Port& port, std::uint64_t last_finish
 // A frame of a later call shows that the peer's call differed from this one, but not how. In that case wait:
 // `tick` sends a probe, and the peer then reports the exact difference.
 void Collectives::diagnose_unexpected_frame() const {
-  const Port& port = executor_.stalled_on();
+  const Port& port = *executor_.stalled_on();
   const Signature& theirs = port.front()->header->signature;
   const Signature& mine = executor_.expected();
   if (theirs.call > mine.call) return;

@@ -87,7 +87,7 @@ class Collectives {
   bool begin();
   /// The port for which the call that runs alone waits, or null if it waits for the GPU.
   [[nodiscard]] Port* running_stalled_on() const {
-    return first_->gpu ? gpu_.stalled_on() : executor_.awaited_port();
+    return first_->gpu ? gpu_.stalled_on() : executor_.stalled_on();
   }
   /// Whether that call waits for a frame, and has found another in its place.
   [[nodiscard]] bool has_unexpected_frame() const {

@@ -58,13 +58,11 @@ class Executor {
     return advance_with_extras();
   }
 
-  /// The port on which the executor last stalled, or null.
-  [[nodiscard]] Port* awaited_port() const { return stalled_on_; }
   /// The peer on which the executor last stalled, or -1.
   [[nodiscard]] int awaited_peer() const { return stalled_on_ != nullptr ? stalled_on_->peer() : -1; }
 
-  /// The port that the plan waits for. Valid only after `advance` has returned false.
-  [[nodiscard]] Port& stalled_on() const { return *stalled_on_; }
+  /// The port on which the executor last stalled, or null. The plan waits for it if `advance` returned false.
+  [[nodiscard]] Port* stalled_on() const { return stalled_on_; }
   /// Whether `stalled_on` has a frame, but not the one that is due. That suggests mismatched calls.
   [[nodiscard]] bool has_unexpected_frame() const { return has_unexpected_frame_; }
   /// The signature of the frame that is due.

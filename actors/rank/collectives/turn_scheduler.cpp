@@ -203,7 +203,7 @@ void TurnScheduler::run(Turns::iterator turn) {
     return retire();
   }
 
-  const Port& port = executor.stalled_on();
+  const Port& port = *executor.stalled_on();
   if (executor.has_unexpected_frame()) {
     const Signature& theirs = frames_.find(port, id)->header->signature;
     if (theirs != executor.expected())
@@ -252,7 +252,7 @@ Call& TurnScheduler::running_call(std::uint64_t number) const {
 }
 
 Port& TurnScheduler::stalled_on(std::uint64_t number) const {
-  return running_turn(number)->second.executor->stalled_on();
+  return *running_turn(number)->second.executor->stalled_on();
 }
 
 void TurnScheduler::for_each_call(const CallVisitor& visit) const {

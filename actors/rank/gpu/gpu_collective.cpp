@@ -116,7 +116,7 @@ bool GpuCollective::awaits_frames() const {
 }
 
 Port* GpuCollective::stalled_on() const {
-  if (awaits_executor()) return &executor_.stalled_on();
+  if (awaits_executor()) return executor_.stalled_on();
   if (uses_scheduler_ && scheduler_->has_running_turn()) return &scheduler_->stalled_on(signature_.call);
   const int awaited = gpu_->awaited_rank;
   return awaited >= 0 ? &ports_.at(Lane::collective, awaited) : nullptr;

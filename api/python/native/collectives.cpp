@@ -26,7 +26,7 @@ Partition parts_of(RootCounts counts) { return counts ? Partition(*counts) : Par
 
 // Adds the buffers' CUDA stream and the name of their type to the options. As in the C++ library, an empty
 // buffer may be of any type.
-CallOptions completed(CallOptions options, In in, Out out) {
+CallOptions options_for(CallOptions options, In in, Out out) {
   const bool has_input = in.items().count() > 0;
   const bool has_output = out.items().count() > 0;
   if (has_input && has_output && in.type().name != out.type().name) {
@@ -80,28 +80,28 @@ void def_reduction(nb::class_<Self>& type, const char* name, auto start, const a
 template <class Self>
 void bind_reductions(nb::class_<Self>& type) {
   def_reduction<>(type, "all_reduce", [](const Self& self, In in, Out out, Op op, Options options) {
-    return self->all_reduce(in.items(), out.items(), op, completed(options, in, out));
+    return self->all_reduce(in.items(), out.items(), op, options_for(options, in, out));
   });
   def_reduction<int>(
       type, "reduce",
       [](const Self& self, In in, Out out, int root, Op op, Options options) {
         return self->reduce(in.items(), out.items(), op, root,
-                            completed(options, in, root == self.rank() ? out : in));
+                            options_for(options, in, root == self.rank() ? out : in));
       },
       "root"_a);
   def_reduction<>(type, "scan", [](const Self& self, In in, Out out, Op op, Options options) {
-    return self->scan(in.items(), out.items(), op, completed(options, in, out));
+    return self->scan(in.items(), out.items(), op, options_for(options, in, out));
   });
   def_reduction<>(type, "exclusive_scan", [](const Self& self, In in, Out out, Op op, Options options) {
-    return self->exclusive_scan(in.items(), out.items(), op, completed(options, in, out));
+    return self->exclusive_scan(in.items(), out.items(), op, options_for(options, in, out));
   });
   def_reduction<>(type, "reduce_scatter", [](const Self& self, In in, Out out, Op op, Options options) {
-    return self->reduce_scatter(in.items(), out.items(), op, completed(options, in, out));
+    return self->reduce_scatter(in.items(), out.items(), op, options_for(options, in, out));
   });
   def_reduction<Counts>(
       type, "reduce_scatterv",
       [](const Self& self, In in, Out out, Counts counts, Op op, Options options) {
-        return self->reduce_scatterv(in.items(), counts, out.items(), op, completed(options, in, out));
+        return self->reduce_scatterv(in.items(), counts, out.items(), op, options_for(options, in, out));
       },
       "input_counts"_a);
 }
@@ -122,28 +122,28 @@ void bind_rooted_moves(nb::class_<Self>& type) {
       type, "gather",
       [](const Self& self, In in, Out out, int root, Options options) {
         return self->gather(in.items(), out.items(), root,
-                            completed(options, in, root == self.rank() ? out : in));
+                            options_for(options, in, root == self.rank() ? out : in));
       },
       "root"_a);
   def_collective<RootCounts, int>(
       type, "gatherv",
       [](const Self& self, In in, Out out, RootCounts counts, int root, Options options) {
         return self->gatherv(in.items(), out.items(), parts_of(counts), root,
-                             completed(options, in, root == self.rank() ? out : in));
+                             options_for(options, in, root == self.rank() ? out : in));
       },
       "output_counts"_a.none(), "root"_a);
   def_collective<int>(
       type, "scatter",
       [](const Self& self, In in, Out out, int root, Options options) {
         return self->scatter(in.items(), out.items(), root,
-                             completed(options, root == self.rank() ? in : out, out));
+                             options_for(options, root == self.rank() ? in : out, out));
       },
       "root"_a);
   def_collective<RootCounts, int>(
       type, "scatterv",
       [](const Self& self, In in, Out out, RootCounts counts, int root, Options options) {
         return self->scatterv(in.items(), parts_of(counts), out.items(), root,
-                              completed(options, root == self.rank() ? in : out, out));
+                              options_for(options, root == self.rank() ? in : out, out));
       },
       "input_counts"_a.none(), "root"_a);
 }
@@ -155,21 +155,21 @@ void bind_exchanges(nb::class_<Self>& type) {
     return make_call(keep_running, none, [&] { return self->barrier({seconds(timeout), algorithm}); });
   });
   def_collective<>(type, "all_gather", [](const Self& self, In in, Out out, Options options) {
-    return self->all_gather(in.items(), out.items(), completed(options, in, out));
+    return self->all_gather(in.items(), out.items(), options_for(options, in, out));
   });
   def_collective<Counts>(
       type, "all_gatherv",
       [](const Self& self, In in, Out out, Counts counts, Options options) {
-        return self->all_gatherv(in.items(), out.items(), counts, completed(options, in, out));
+        return self->all_gatherv(in.items(), out.items(), counts, options_for(options, in, out));
       },
       "output_counts"_a);
   def_collective<>(type, "all_to_all", [](const Self& self, In in, Out out, Options options) {
-    return self->all_to_all(in.items(), out.items(), completed(options, in, out));
+    return self->all_to_all(in.items(), out.items(), options_for(options, in, out));
   });
   def_collective<Counts, Counts>(
       type, "all_to_allv",
       [](const Self& self, In in, Out out, Counts sent, Counts received, Options options) {
-        return self->all_to_allv(in.items(), sent, out.items(), received, completed(options, in, out));
+        return self->all_to_allv(in.items(), sent, out.items(), received, options_for(options, in, out));
       },
       "input_counts"_a, "output_counts"_a);
 }

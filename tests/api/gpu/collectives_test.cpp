@@ -1,5 +1,4 @@
 // Collectives on GPU memory: their results on each path, and their order on the stream.
-#include <deque>
 #include <random>
 #include <thread>
 
@@ -239,7 +238,7 @@ TEST_F(GpuTest, TwoProcessesOfTwoThreadsShareTheirMemory) {
 // The hosts differ in size, so that the hierarchies have more blocks than ranks.
 TEST_F(GpuTest, HierarchiesRunInSegments) {
   const Folder folder;
-  const std::string table = folder.write("table.json", two_host_table(4));
+  const std::string table = folder.write("table.json", rank_table_text({0, 0, 0, 1}));
   const ScopedVariable root("TROUPE_ROOT", unique_root());
   std::vector<Process> processes;
   processes.reserve(4);

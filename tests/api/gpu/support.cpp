@@ -53,15 +53,6 @@ void expect_working_on_gpu(Communicator& group, const Stream& stream, const GpuA
   EXPECT_TRUE(values.read() == std::vector<int>(values.host().size(), group.size() * (group.size() + 1) / 2));
 }
 
-std::string two_host_table(int size) {
-  std::string table = R"({"server_list": [{"server_id": "a", "device": [{"rank_id": 0})";
-  for (int rank = 1; rank < size; ++rank) {
-    table += rank == size - 1 ? R"(]}, {"server_id": "b", "device": [)" : ", ";
-    table += R"({"rank_id": )" + std::to_string(rank) + "}";
-  }
-  return table + "]}]}";
-}
-
 void GpuTest::SetUp() {
   if (is_simulated()) {
     // A library that is already loaded is found by its soname.
@@ -89,8 +80,10 @@ void PlacementTest::run(int size, const Body& body, const JoinOptions& options) 
     });
   } else {
     const std::string root = unique_root();
+    std::vector<int> hosts(size);
+    if (size > 1) hosts.back() = 1;
     const std::string table =
-        GetParam().has_two_hosts ? folder.write("table.json", two_host_table(size)) : "";
+        GetParam().has_two_hosts ? folder.write("table.json", rank_table_text(hosts)) : "";
     for (int rank = 0; rank < size; ++rank) {
       processes.emplace_back([&] {
         become_rank(rank, size, root);

@@ -109,9 +109,6 @@ testing::AssertionResult run_gpu_case(const Case& call, Communicator& group, con
 /// Checks that an all-reduce on the stream gives the right sum. It frees no memory, which could block.
 void expect_working_on_gpu(Communicator& group, const Stream& stream, const GpuArray<int>& values);
 
-/// The text of a rank table in which the last rank has a host of its own.
-std::string two_host_table(int size);
-
 /// Skips a test if there is no GPU. A process that has used CUDA cannot fork one that does, so each test uses
 /// CUDA only in child processes.
 class GpuTest : public testing::Test {
@@ -140,9 +137,7 @@ class PlacementTest : public GpuTest, public testing::WithParamInterface<Placeme
   static void run(int size, const Body& body, const JoinOptions& options = {});
 
  private:
-  ScopedVariable transport_{"TROUPE_TRANSPORT", GetParam().transport};
-  ScopedVariable dispatch_{"TROUPE_DISPATCH", GetParam().dispatch};
-  ScopedVariable timeout_{"TROUPE_TIMEOUT", std::to_string(hang_limit.count())};
+  ScopedMode mode_{{GetParam().transport, GetParam().dispatch}};
 };
 
 }  // namespace troupe::test
