@@ -4,6 +4,8 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <troupe/buffer.hpp>
@@ -38,6 +40,14 @@ struct Lineage {
   std::uint64_t finished_calls = 0;
 };
 
+/// The result of `Communicator::agree`, which is the same on every rank that gets one.
+struct Agreement {
+  /// The bitwise AND of the flags that the survivors passed, and perhaps of some ranks that have died since.
+  std::uint64_t flags = 0;
+  /// The ranks that took part to the end, in ascending order.
+  std::vector<int> survivors;
+};
+
 /// One rank's handle on a group of ranks, as in MPI. A rank is a process or a thread of the job, numbered
 /// from 0. Any thread may call a communicator.
 ///
@@ -50,7 +60,7 @@ struct Lineage {
 /// its own, and a barrier waits for all earlier ones.
 ///
 /// A communicator "fails" when, for example, a rank dies or a collective times out. Its pending and later
-/// calls then fail too, and the survivors can continue only through `shrink`.
+/// calls then fail too, and the survivors can continue only through `shrink`, or `agree` and `subgroup`.
 class TROUPE_API Communicator {
  public:
   /// Joins the job that a launcher, such as `troupe run`, mpirun or torchrun, describes in the environment.
@@ -80,6 +90,8 @@ class TROUPE_API Communicator {
   explicit operator bool() const { return member_ != nullptr; }
   [[nodiscard]] int rank() const;
   [[nodiscard]] int size() const;
+  /// Returns a number, 0 or more, that is equal for the ranks on one host and differs between hosts.
+  [[nodiscard]] int host_of(int rank) const;
 
   /// Finishes when every rank has called it.
   Future<void> barrier(const CallOptions& options = {});
@@ -160,13 +172,17 @@ class TROUPE_API Communicator {
   /// Sends a message to `peer`. A small send may finish before the peer has received it.
   Future<void> send(const ConstBuffer& in, int peer, int tag = 0, const CallOptions& options = {});
   /// Receives a message from `source`, which may be `any_source`, with `tag`, which may be `any_tag`. Of one
-  /// rank's messages that match, it takes the one that was sent first. If the message is larger than `out` or
-  /// of another type, the receive fails, and the message waits for another receive.
+  /// rank's messages that match, it takes the one that was sent first. If the message is of another type, or
+  /// larger than `out` without `CallOptions::truncate`, the receive fails, and the message waits for another.
   Future<Received> recv(const Buffer& out, int source, int tag = 0, const CallOptions& options = {});
   /// Describes the message that `recv` would take, once there is one, and leaves it to be received.
   Future<Probed> probe(int source, int tag = 0, const CallOptions& options = {});
   /// Like `probe`, but also sets the message aside, so that no other thread can receive it meanwhile.
   Future<MatchedMessage> matched_probe(int source, int tag = 0, const CallOptions& options = {});
+  // These two are like `probe` and `matched_probe`, but return nothing if there is no message yet. They move
+  // any data that is ready, so a program may poll them. They throw if the communicator has failed.
+  [[nodiscard]] std::optional<Probed> try_probe(int source, int tag = 0);
+  [[nodiscard]] std::optional<MatchedMessage> try_matched_probe(int source, int tag = 0);
   /// Receives a message that `matched_probe` has set aside. Whatever its type, `out` may also hold plain
   /// bytes, or plain elements of the message's `type`.
   Future<Received> recv(const Buffer& out, MatchedMessage message, const CallOptions& options = {});
@@ -181,6 +197,17 @@ class TROUPE_API Communicator {
   /// A collective that divides the ranks into new communicators. Ranks that pass the same `color` go
   /// together, ordered by `key` and then by their rank in this communicator.
   Future<Communicator> split(int color, int key, const CallOptions& options = {});
+
+  /// Makes a communicator of `ranks`, numbered in that order. Only those ranks call it, with the same list
+  /// and `tag`, and it may block until they all have. Calls that threads make at the same time must differ in
+  /// list or tag. It works even if this communicator has failed. If a listed rank is dead or frozen, the new
+  /// communicator fails, and its calls name that rank.
+  [[nodiscard]] Communicator subgroup(std::span<const int> ranks, int tag = 0);
+
+  /// Blocks until every rank has called it or is dead, and gives all survivors the same result, even if ranks
+  /// die meanwhile. It does not disturb this communicator's other calls, and works any number of times even
+  /// if the communicator has failed. Like `shrink`, it throws on a rank that is cut off from the majority.
+  Agreement agree(std::uint64_t flags);
 
   /// Continues after a failure. Every survivor calls it once. The survivors agree on who is left, and each
   /// gets a communicator of those ranks in their old order. If this communicator has not failed yet, `shrink`

@@ -7,6 +7,7 @@
 
 #include <coroutine>
 #include <memory>
+#include <span>
 #include <troupe/detail/continuation.hpp>
 #include <troupe/detail/task.hpp>
 #include <troupe/error.hpp>
@@ -16,6 +17,8 @@
 #include <vector>
 
 namespace troupe {
+
+class FutureRef;
 
 /// The result of a call that is under way. The call makes progress whether or not anyone waits for it.
 ///
@@ -64,8 +67,9 @@ class [[nodiscard]] Future {
   [[nodiscard]] bool ready() const { return wait_for(Seconds::zero()); }
 
   /// Cancels a receive or a one-sided wait that has not matched, and does not block. `get` then throws
-  /// `cancelled`, or returns the result if the call had matched first. Collectives and sends are not
-  /// affected.
+  /// `cancelled`, or returns the result if the call had matched first. Collectives are not affected, and nor
+  /// are sends, unless they are `CallOptions::cancellable`. One thread may call this while another is in
+  /// `wait_for` or `wait_for_any`.
   void cancel() {
     if (!task_) detail::throw_empty_future();
     detail::cancel(*task_);
@@ -108,10 +112,33 @@ class [[nodiscard]] Future {
 
  private:
   friend detail::Access;
+  friend FutureRef;
   explicit Future(detail::TaskPtr task) : task_(std::move(task)) {}
 
   detail::TaskPtr task_;
 };
+
+/// Refers to a future of any type, for `wait_for_any`. It is valid until the future is consumed or destroyed,
+/// even if the future is moved.
+class FutureRef {
+ public:
+  /// Throws if the future is not `valid`.
+  template <class T>
+  FutureRef(const Future<T>& future) : task_(future.task_.get()) {
+    if (task_ == nullptr) detail::throw_empty_future();
+  }
+
+  /// For the library's own use.
+  [[nodiscard]] detail::Task& task() const { return *task_; }
+
+ private:
+  detail::Task* task_;
+};
+
+/// Returns true if one of `futures` succeeds or fails within `limit`, or has already. Unlike `when_any`, it
+/// leaves the futures where they are. With a limit of zero, it still moves any data that is ready. Returns
+/// false at once if there are no futures.
+[[nodiscard]] TROUPE_API bool wait_for_any(std::span<const FutureRef> futures, Seconds limit);
 
 /// Returns a future that finishes when all of `futures` have. It gives their values in order, or the error of
 /// the first in the vector that failed.

@@ -9,6 +9,7 @@
 #include <memory>
 #include <optional>
 #include <troupe/buffer.hpp>
+#include <troupe/detail/export.hpp>
 #include <troupe/types.hpp>
 #include <utility>
 
@@ -84,5 +85,11 @@ class Operator {
   ReduceOp built_in_ = ReduceOp::sum;
   std::shared_ptr<const UserOperator> user_;
 };
+
+/// Sets each item of `out` to the item of `left` combined with that of `right`, as a reduction over two ranks
+/// would, but within this thread. The buffers must be contiguous, in host memory, and of one type and size.
+/// `out` may be the same memory as either operand, and must not otherwise overlap them.
+TROUPE_API void combine(const ConstBuffer& left, const ConstBuffer& right, const Buffer& out,
+                        const Operator& op);
 
 }  // namespace troupe

@@ -5,6 +5,7 @@
 #pragma once
 
 #include <chrono>
+#include <cstddef>
 #include <limits>
 #include <optional>
 #include <string>
@@ -38,6 +39,14 @@ struct CallOptions {
   /// and the stream's later work sees its result, whether or not the program waits for the future. If this is
   /// not set, such a call uses CUDA's default stream. docs/gpu.md has the rules.
   std::optional<CudaStream> stream{};
+  /// A send finishes only once a receive has matched its message, however small that is.
+  bool synchronous = false;
+  /// A receive whose message is too large takes the message, stores the items that fit, and sets
+  /// `Received::truncated`. Otherwise such a receive fails, and leaves the message.
+  bool truncate = false;
+  /// `Future::cancel` withdraws a send that has not finished, unless a receive or a matched probe has matched
+  /// its message. The peer's program need not make any call for that.
+  bool cancellable = false;
 };
 
 /// Options for `Communicator::shrink`, which makes a communicator of the ranks that survived a failure.
@@ -69,6 +78,9 @@ struct JoinOptions {
   /// Makes every reduction combine the inputs in rank order, whatever its size, so that floating-point
   /// results do not depend on the algorithm. Communicators from `split` inherit this setting.
   bool strict = false;
+  /// How many sends to one peer may wait for their receives on one communicator. One more fails with `limit`.
+  /// Communicators that derive from this one inherit the setting.
+  std::size_t max_waiting_sends = 65'536;
 };
 
 }  // namespace troupe

@@ -21,6 +21,8 @@ struct Received {
   int source = 0;
   std::size_t count = 0;
   int tag = 0;
+  /// The message had more items than were stored; see `CallOptions::truncate`.
+  bool truncated = false;
 };
 
 /// The result of a probe, which describes a message that has not been received yet.
