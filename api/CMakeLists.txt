@@ -4,7 +4,7 @@ set(unvectorised gateway/consumer.cpp gateway/producer_end.cpp)
 set_source_files_properties(${unvectorised} PROPERTIES COMPILE_OPTIONS -fno-tree-slp-vectorize)
 
 add_library(troupe SHARED ${unvectorised})
-troupe_batch(troupe calls . EXCEPT gateway gpu hccl python)
+troupe_batch(troupe calls . EXCEPT gateway gpu hccl mpi python)
 troupe_batch(troupe gpu gpu)
 troupe_batch(troupe gateway gateway EXCEPT ${unvectorised})
 add_library(Troupe::troupe ALIAS troupe)
@@ -23,3 +23,4 @@ target_link_options(troupe PRIVATE LINKER:--undefined=_ZN6troupe4bf16C1Ef)
 set_target_properties(troupe PROPERTIES SOVERSION ${abi_version} LINK_DEPENDS ${version_script})
 
 add_subdirectory(hccl)
+add_subdirectory(mpi)

@@ -1,0 +1,1 @@
+#include "errors/report.hpp"
