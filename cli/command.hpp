@@ -52,6 +52,7 @@ struct Command {
 
 // Each is defined in the source file that is named after its command.
 Command run_command();
+Command mpi_command();
 Command bench_command();
 Command check_command();
 Command plan_command();

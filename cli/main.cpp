@@ -74,9 +74,9 @@ std::optional<int> run_parsed(const CLI::App& app, const std::vector<Command>& c
 }
 
 int dispatch(const Args& arguments) {
-  const std::vector<Command> commands{run_command(),   bench_command(), check_command(),   plan_command(),
-                                      tune_command(),  info_command(),  gateway_command(), queue_command(),
-                                      route_command(), status_command()};
+  const std::vector<Command> commands{run_command(),   mpi_command(),   bench_command(), check_command(),
+                                      plan_command(),  tune_command(),  info_command(),  gateway_command(),
+                                      queue_command(), route_command(), status_command()};
 
   CLI::App app("Starts, measures and plans Troupe jobs, and operates gateways.", "troupe");
   app.set_version_flag("--version", "troupe " + std::string(version()));

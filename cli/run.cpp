@@ -3,6 +3,7 @@
 
 #include "cli/command.hpp"
 #include "cli/job/job.hpp"
+#include "cli/job/mpi_environment.hpp"
 #include "cli/values.hpp"
 #include "platform/settings/settings.hpp"
 
@@ -10,6 +11,7 @@ namespace troupe::cli {
 
 Command run_command() {
   const auto job = std::make_shared<JobConfig>();
+  const auto mpi = std::make_shared<bool>(false);
   using Text = const std::string&;
   return {
       .name = "run",
@@ -18,6 +20,7 @@ Command run_command() {
           {
               {"-n,--ranks", "N", "How many ranks to start",
                [job](Text text) { job->ranks = parse_int("-n", text, 1, max_local_ranks); }, true},
+              {"--mpi", "", "Make an MPI program load Troupe's MPI library", [mpi](Text) { *mpi = true; }},
               {"--keep-going", "", "When a rank fails, let the others go on",
                [job](Text) { job->keep_going = true; }},
               {"--no-bind", "", "Do not bind ranks to cores", [job](Text) { job->bind = false; }},
@@ -25,7 +28,8 @@ Command run_command() {
                [job](Text text) { job->grace = parse_seconds("--grace", text); }},
           },
       .run =
-          [job](const Invocation& invocation) {
+          [job, mpi](const Invocation& invocation) {
+            if (*mpi) export_mpi_environment();
             job->program = invocation.trailing;
             return run_job(*job);
           },

@@ -24,6 +24,12 @@ void bind_to(const Cpus& cpus) {
   sched_setaffinity(0, bytes, mask.data());
 }
 
+void execute(std::vector<std::string>& program) {
+  std::vector<char*> words(program.size() + 1);
+  std::ranges::transform(program, words.begin(), [](std::string& word) { return word.data(); });
+  execvp(words[0], words.data());
+}
+
 // Runs in the forked child, and returns only on failure, with errno set. It may allocate, because the parent
 // has only one thread.
 void exec_rank(SpawnOptions& process, pid_t parent) {
@@ -33,10 +39,11 @@ void exec_rank(SpawnOptions& process, pid_t parent) {
   for (const auto& [name, value] : process.variables) setenv(name, value.c_str(), 1);
   bind_to(process.cpus);
   sigprocmask(SIG_SETMASK, &process.blocked_signals, nullptr);
+  execute(process.program);
+}
 
-  std::vector<char*> words(process.program.size() + 1);
-  std::ranges::transform(process.program, words.begin(), [](std::string& word) { return word.data(); });
-  execvp(words[0], words.data());
+SpawnError start_error(int cause, const std::string& program) {
+  return {cause, std::generic_category(), "cannot start \"" + program + "\""};
 }
 
 }  // namespace
@@ -57,7 +64,12 @@ pid_t spawn(SpawnOptions process) {
   int cause = 0;
   if (checked(read(from_child.get(), &cause, sizeof cause), "hear from a new rank") == 0) return child;
   waitpid(child, nullptr, 0);
-  throw SpawnError(cause, std::generic_category(), "cannot start \"" + process.program[0] + "\"");
+  throw start_error(cause, process.program[0]);
+}
+
+SpawnError replace_process(std::vector<std::string> program) {
+  execute(program);
+  return start_error(errno, program[0]);
 }
 
 }  // namespace troupe::cli

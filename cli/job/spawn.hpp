@@ -44,4 +44,7 @@ struct SpawnError : std::system_error {
 /// kernel kills the child if this process dies. Call it only while this process has one thread.
 pid_t spawn(SpawnOptions process);
 
+/// Replaces this process with the program. Returns only if that fails.
+SpawnError replace_process(std::vector<std::string> program);
+
 }  // namespace troupe::cli
