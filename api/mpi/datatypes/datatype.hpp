@@ -8,6 +8,7 @@
 #include <troupe/buffer.hpp>
 #include <vector>
 
+#include "attributes/attributes.hpp"
 #include "support/handles.hpp"
 
 namespace troupe::mpi {
@@ -38,6 +39,8 @@ class Datatype : public Object {
   /// `first_byte`, the outermost axis first, with strides in bytes. Otherwise it is empty.
   std::vector<Axis> axes;
   MPI_Aint first_byte = 0;
+
+  Attributes attributes;
 };
 
 /// Looks up a datatype that is about to be used for communication.
