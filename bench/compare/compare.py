@@ -2,6 +2,7 @@
 """Times Troupe beside Open MPI, Open MPI with UCC, MPICH and Intel MPI on this host.
 
 The libraries take turns, and each one's best round counts. The ratio is the fastest MPI's time over Troupe's.
+With --mpi, the ratio is for the program that was built for MPICH, run on Troupe's MPI library.
 """
 
 import argparse
@@ -9,6 +10,7 @@ import os
 import statistics
 import subprocess
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
 import contenders
@@ -51,6 +53,7 @@ def parse_arguments() -> argparse.Namespace:
         help="window: Troupe's buffers are symmetric memory; tcp: over loopback; crowded: four ranks a core",
     )
     parser.add_argument("--patterns", action="store_true", help="time patterns of calls, up to 1 MiB")
+    parser.add_argument("--mpi", action="store_true", help="time Troupe's MPI library beside its own API")
     parser.add_argument("--ops", nargs="+", choices=OPERATIONS + PATTERNS)
     parser.add_argument("--sizes", nargs="+", type=int, metavar="BYTES")
     parser.add_argument("--rounds", type=int, default=5)
@@ -62,6 +65,8 @@ def parse_arguments() -> argparse.Namespace:
     args.sizes = args.sizes or [size for size in SIZES if size <= 1 << 20 or not has_patterns]
     if has_patterns and (args.ranks % 2 == 1 or args.mode == "window"):
         parser.error("patterns need an even number of cores, and do not use windows")
+    if args.mpi and args.mode == "window":
+        parser.error("Troupe's MPI library does not use windows")
     if args.rounds < 1:
         parser.error("--rounds must be 1 or more")
     share = 4 * args.ranks
@@ -71,26 +76,43 @@ def parse_arguments() -> argparse.Namespace:
     return args
 
 
-def main() -> None:
-    args = parse_arguments()
-    ratios: plot.Ratios = {}
-    with tempfile.TemporaryDirectory() as scratch:
-        own = contenders.troupe(args.prefix.resolve(), args.mode, args.ranks, Path(scratch))
-        commands = {**contenders.peers(args.mode, args.ranks, Path(scratch)), "Troupe": own}
-        print_row("Microseconds", "Size", *commands, "Ratio")
-        print_row(*["---"] * (len(commands) + 3))
-        for operation in args.ops:
-            ratios[operation] = {}
-            for size, times in measure(commands, operation, args.sizes, args.rounds).items():
-                ratio = ratios[operation][size] = min(times[:-1]) / times[-1]
-                first = f"`{operation}`" if size == args.sizes[0] else ""
-                print_row(first, plot.size_name(size), *map(figure, times), f"{ratio:.2f}")
-    print()
+def print_means(title: str, ratios: plot.Ratios, worst: Callable[[list[float]], float]) -> None:
+    print(f"\n{title}:")
     summaries = {operation: list(row.values()) for operation, row in ratios.items()}
     if len(ratios) > 1:
         summaries["all"] = [ratio for row in ratios.values() for ratio in row.values()]
     for name, values in summaries.items():
-        print(f"{name}: geometric mean {statistics.geometric_mean(values):.2f}, worst {min(values):.2f}")
+        print(f"{name}: geometric mean {statistics.geometric_mean(values):.2f}, worst {worst(values):.2f}")
+
+
+def main() -> None:
+    args = parse_arguments()
+    ratios: plot.Ratios = {}
+    overheads: plot.Ratios = {}
+    with tempfile.TemporaryDirectory() as scratch:
+        job = (args.mode, args.ranks, Path(scratch))
+        peers = contenders.peers(*job)
+        commands = {**peers, "Troupe": contenders.troupe(args.prefix.resolve(), *job)}
+        columns = [*commands, "Ratio"]
+        if args.mpi:
+            commands["Troupe's MPI"] = contenders.troupe_mpi(args.prefix.resolve(), *job)
+            columns = ["Fastest MPI", "Troupe", "Troupe's MPI", "Over Troupe", "Ratio"]
+        print_row("Microseconds", "Size", *columns)
+        print_row(*["---"] * (len(columns) + 2))
+        for operation in args.ops:
+            ratios[operation], overheads[operation] = {}, {}
+            for size, times in measure(commands, operation, args.sizes, args.rounds).items():
+                fastest = min(times[: len(peers)])
+                ratio = ratios[operation][size] = fastest / times[-1]
+                cells = [*map(figure, times)]
+                if args.mpi:
+                    overhead = overheads[operation][size] = times[-1] / times[-2]
+                    cells = [figure(fastest), *cells[-2:], f"{overhead:.2f}"]
+                first = f"`{operation}`" if size == args.sizes[0] else ""
+                print_row(first, plot.size_name(size), *cells, f"{ratio:.2f}")
+    print_means("Ratio", ratios, worst=min)
+    if args.mpi:
+        print_means("The MPI library's time over that of Troupe's own API", overheads, worst=max)
     if args.svg:
         args.svg.write_text(plot.svg(ratios))
 

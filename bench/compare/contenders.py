@@ -1,5 +1,6 @@
 """Fetches and builds the libraries that are compared, and returns the command that times each."""
 
+import functools
 import os
 import shutil
 import subprocess
@@ -32,6 +33,7 @@ def build(source: str, headers: Path, library: Path, program: Path) -> str:
     return str(program)
 
 
+@functools.cache
 def build_for_mpi(peer: str, scratch: Path) -> str:
     headers = fetch("mpich" if peer == "impi" else peer) / "include"  # Intel MPI has MPICH's ABI
     return build("mpi_times.cpp", headers, fetch(peer) / "lib/libmpi.so", scratch / peer)
@@ -60,11 +62,20 @@ def peers(mode: str, ranks: int, scratch: Path) -> dict[str, Command]:
     }
 
 
+def troupe_run(prefix: Path, mode: str, ranks: int) -> Command:
+    settings = ["TROUPE_TUNING=off", *(["TROUPE_TRANSPORT=tcp"] if mode == "tcp" else [])]
+    return ["env", *settings, f"{prefix}/bin/troupe", "run", "-n", str(ranks)]
+
+
 def troupe(prefix: Path, mode: str, ranks: int, scratch: Path) -> Command:
     library = next(prefix.glob("lib*/**/libtroupe.so"), None)
     if library is None:
         sys.exit(f"compare: Troupe is not installed in {prefix}")
     program = build("troupe_times.cpp", prefix / "include", library, scratch / "troupe_times")
-    settings = ["TROUPE_TUNING=off", *(["TROUPE_TRANSPORT=tcp"] if mode == "tcp" else [])]
     buffers = "window" if mode == "window" else "ordinary"
-    return ["env", *settings, f"{prefix}/bin/troupe", "run", "-n", str(ranks), "--", program, buffers]
+    return [*troupe_run(prefix, mode, ranks), "--", program, buffers]
+
+
+def troupe_mpi(prefix: Path, mode: str, ranks: int, scratch: Path) -> Command:
+    """Runs the program that was built for MPICH, on Troupe's MPI library."""
+    return [*troupe_run(prefix, mode, ranks), "--mpi", "--", build_for_mpi("mpich", scratch)]
