@@ -55,6 +55,21 @@ def test_the_host_supplies_only_the_runtimes_openssl_and_its_rdma_library(patter
     assert not {"ibverbs", "ssl", "crypto"} & carried
 
 
+def test_the_program_runs_an_mpi_program_on_the_wheels_library():
+    script = """
+        import ctypes, os
+        mpi, size, world = ctypes.CDLL("libmpi.so.12"), ctypes.c_int(), 0x44000000
+        mpi.MPI_Init(None, None), mpi.MPI_Comm_size(world, ctypes.byref(size)), mpi.MPI_Finalize()
+        mapped = {line.split()[-1] for line in open("/proc/self/maps")}
+        files = [file for file in mapped if "libmpi" in file or "libstdc++" in file]
+        os.write(1, f"{size.value} {sorted(files)};".encode())
+    """
+    # This Python's other packages need its own C++ runtime, which is newer than the system's.
+    runtime = run(python("import troupe; print(open('/proc/self/maps').read())")).stdout
+    files = sorted([re.findall(r"/\S*libstdc\+\+\S*", runtime)[0], f"{PACKAGE}/lib/troupe-mpi/libmpi.so.12"])
+    assert run([PROGRAM, "run", "--mpi", "-n", "2", "--", *python(script)]).stdout == f"2 {files};" * 2
+
+
 def test_importing_it_first_leaves_python_its_own_openssl():
     report = "import ssl; print(ssl.OPENSSL_VERSION)"
     assert run(python(f"import troupe; {report}")).stdout == run(python(report)).stdout
