@@ -1,6 +1,3 @@
-if(NOT TARGET troupe_mpi)
-  return()
-endif()
 enable_language(C)
 
 # check.h says how to write a test. The C++ compiler links the program, so that it gets a sanitizer's runtime.
@@ -25,3 +22,17 @@ foreach(path ${suites})
                          ENVIRONMENT "TROUPE_TUNING=off;XDG_CONFIG_HOME=${PROJECT_BINARY_DIR}/config")
   endforeach()
 endforeach()
+
+if(TROUPE_SANITIZE)
+  return()
+endif()
+add_executable(mpi_faults programs/faults.c)
+target_link_libraries(mpi_faults PRIVATE troupe_mpi)
+troupe_warnings(mpi_faults)
+troupe_script_tests(mpi_faults.sh FAULTS=$<TARGET_FILE:mpi_faults>)
+
+set(facts CC=${CMAKE_C_COMPILER} CXX=${CMAKE_CXX_COMPILER} LIBRARY=$<TARGET_FILE:troupe_mpi>
+          HEADER_FOLDER=${PROJECT_SOURCE_DIR}/api/mpi/include GENERATED_FOLDER=${PROJECT_BINARY_DIR}/api/mpi/include
+          TOOLS=${PROJECT_BINARY_DIR}/tools)
+troupe_script_tests(mpi_interface.sh ${facts})
+troupe_script_tests(mpi_loading.sh ${facts})

@@ -36,3 +36,7 @@ void check_class(const char* file, int line, const char* text, int code, int wan
 #define CHECK_OK(call) check_class(__FILE__, __LINE__, #call, (call), MPI_SUCCESS)
 /// Checks that an MPI call returns an error of the given class, such as MPI_ERR_TYPE.
 #define CHECK_ERROR(call, error_class) check_class(__FILE__, __LINE__, #call, (call), (error_class))
+
+// The neighbours in a ring of all ranks. On one rank, both are that rank.
+static inline int next_rank(void) { return (world_rank + 1) % world_size; }
+static inline int previous_rank(void) { return (world_rank + world_size - 1) % world_size; }

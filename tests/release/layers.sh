@@ -13,6 +13,7 @@ declare -A may_use=(
   [actors]="actors $below_actors fmt nlohmann asio caf"
   [api]="api actors $below_actors fmt"
   [api/hccl]=""
+  [api/mpi]="fmt"
   [api/python]="nanobind"
   [cli]="cli algorithms messages platform fmt nlohmann CLI"
   [examples]=""
@@ -27,7 +28,7 @@ breaches() {
     [[ $line =~ $pattern ]] || continue
     used=${BASH_REMATCH[2]}
     folder=${file%%/*}
-    [[ $file != api/hccl/* && $file != api/python/* ]] || folder=$(cut -d/ -f1,2 <<<"$file")
+    [[ $file != api/hccl/* && $file != api/mpi/* && $file != api/python/* ]] || folder=$(cut -d/ -f1,2 <<<"$file")
     [[ " ${may_use[$folder]} " == *" $used "* ]] || echo "$file may not use $used"
   done < <(grep -rE --include='*.[ch]' --include='*.[ch]pp' '^ *# *include' "${!may_use[@]}" | sort -u)
 }
@@ -42,9 +43,11 @@ test_a_breach_is_found() {
   echo '#include <caf/all.hpp>' | tee api/b.cpp >actors/b.cpp
   echo '#include <asio.hpp>' >include/c.hpp
   echo '#include "../../api/communicator/member.hpp"' >api/hccl/d.cpp
+  echo '#include "platform/os/system.hpp"' >api/mpi/e.cpp
   expect_equal "$(breaches)" "\
 api/b.cpp may not use caf
 api/hccl/d.cpp may not use api
+api/mpi/e.cpp may not use platform
 fsm/a.hpp may not use transport
 include/c.hpp may not use asio"
 }

@@ -76,7 +76,12 @@ test_debian_package() {
     -D CPACK_DEBIAN_COMPRESSION_TYPE=gzip -D "CPACK_INSTALL_CMAKE_PROJECTS=$BUILD_DIR;Troupe;Unspecified;/"
   dpkg-deb --raw-extract troupe_"$VERSION"_*.deb tree
   expect_in tree/DEBIAN/control libcaf-core
-  expect_in tree/DEBIAN/shlibs "libtroupe 2 troupe (>= $VERSION)"
+  # Listing libmpi here would let packages that were built for MPICH depend on this one.
+  expect_equal "$(xargs <tree/DEBIAN/shlibs)" "libtroupe 2 troupe (>= $VERSION) libtroupe_hccl 2 troupe (>= $VERSION)"
+  expect_in tree/DEBIAN/triggers ldconfig
+  expect_status 0 tree/usr/bin/troupe-mpicc "$SOURCE/tests/mpi/programs/hello.c" -o hello
+  expect_status 0 tree/usr/bin/troupe run --mpi -n 2 -- ./hello
+  expect_in out "2 ranks on Troupe"
   expect_in tree/usr/lib/systemd/system/troupe-gateway@.service 'ExecStart="/usr/bin/troupe" gateway'
   expect_in tree/usr/lib/systemd/system/troupe-gateway@.service 'StateDirectory=troupe/%i'
   expect_status 0 tree/usr/bin/troupe bench all_reduce -p 2 -b 64 -e 64 -n 2 -w 1 -c 2
@@ -118,7 +123,9 @@ test_exports_only_the_public_api() {
 
 test_is_hardened() {
   install_and_move
-  for file in "$prefix/$LIB/libtroupe.so" "$prefix"/bin/*; do
+  for file in "$prefix/$LIB/libtroupe.so" "$prefix/$LIB/troupe-mpi/libmpi.so" "$prefix"/bin/*; do
+    # The compiler wrappers are scripts.
+    [[ $file != */troupe-mpic* ]] || continue
     readelf --wide --segments --dynamic --dyn-syms "$file" >elf
     expect_in elf GNU_RELRO
     expect_in elf BIND_NOW

@@ -1,0 +1,79 @@
+#!/usr/bin/env bash
+# Compares the binary interface with that of Debian's MPICH, which ./dev unpacks into $TOOLS.
+source "$(dirname "$0")/../support/common.sh"
+
+find_mpich() {
+  mpich_header=$(find "$TOOLS/libmpich-dev" -type f -name mpi.h -print -quit 2>/dev/null || true)
+  mpich_library=$(find "$TOOLS/libmpich12" -name libmpich.so.12 -print -quit 2>/dev/null || true)
+  [[ $mpich_header && $mpich_library ]] || skip "./dev test could not download libmpich-dev and libmpich12"
+}
+
+preprocess() { "$CXX" -x c++ -E -P -I"$GENERATED_FOLDER" "$@" "$HEADER_FOLDER/mpi.h"; }
+
+# The header's guard has no value, and MPICH may be for a later version of the standard.
+constants() {
+  preprocess -dM | sed -nE 's/^#define (MPIX?_\w+) .*/\1/p' | grep -vxE 'MPI_(INCLUDED|VERSION|SUBVERSION)' | sort
+}
+
+# The names that are left after preprocessing are those of types, functions and variables, and a status's fields.
+declarations() { preprocess | grep -oE '\bP?MPI[XR]?_\w+' | grep -vxE 'MPI_(SOURCE|TAG|ERROR)' | sort -u; }
+
+exports_of() { nm --dynamic --defined-only "$1" | awk '$3 ~ /^P?MPI[XR]?_/ { print $3 }' | sort; }
+
+# Prints a program that describes each name. A mangled type spells out a prototype in the underlying types.
+write_describer() {
+  cat <<'PROGRAM'
+#include <mpi.h>
+#include <cstddef>
+#include <cstdint>
+#include <cstdio>
+#include <typeinfo>
+int MPIR_Dup_fn(int, int, void*, void*, void*, int*) { return 0; }
+#define TYPE(name) std::printf("%s %s\n", #name, typeid(__typeof__(name)*).name());
+#define VALUE(name) std::printf("%s %s %jd\n", #name, typeid(+(name)).name(), number((std::intptr_t)(name)));
+#define FIELD(name) std::printf("%s at %zu of %zu\n", #name, offsetof(MPI_Status, name), sizeof(MPI_Status));
+std::intmax_t number(std::intptr_t value) { return value == (std::intptr_t)&MPIR_Dup_fn ? -999 : value; }
+int main() {
+FIELD(MPI_SOURCE) FIELD(MPI_TAG) FIELD(MPI_ERROR)
+PROGRAM
+  constants | sed 's/.*/VALUE(&)/'
+  declarations | sed 's/.*/TYPE(&)/'
+  echo '}'
+}
+
+describe() {
+  expect_status 0 "$CXX" -w -DMPICH_SKIP_MPICXX "$@" describe.cpp -o describe
+  ./describe
+}
+
+test_every_constant_type_and_prototype_is_as_in_mpich() {
+  find_mpich
+  write_describer >describe.cpp
+  describe -I"$HEADER_FOLDER" -I"$GENERATED_FOLDER" >ours
+  describe -I"$(dirname "$mpich_header")" >theirs
+  for line in "MPI_COMM_WORLD i 1140850688" "MPI_Aint Pl" "PMPI_Send PFiPKviiiiiE"; do expect_in ours "$line"; done
+  diff ours theirs >out || fail "the headers differ"
+}
+
+test_every_function_of_mpich_is_exported() {
+  find_mpich
+  grep -qE '^#define MPI_SUBVERSION +0' "$mpich_header" || skip "this MPICH has functions from after MPI 4.0"
+  exports_of "$mpich_library" | grep -E '^P?MPI_' | comm -23 - <(exports_of "$LIBRARY") >out
+  [[ ! -s out ]] || fail "$(wc -l <out) names are missing"
+}
+
+# A program that MPICH's mpicxx has built loads this library too, which calls into MPICH.
+test_mpichs_cxx_library_finds_all_that_it_needs() {
+  find_mpich
+  expect_status 0 troupe mpi -- ldd -r "$(dirname "$mpich_library")/libmpichcxx.so.12"
+  expect_in out "$(basename "$(dirname "$LIBRARY")")/libmpi.so.12"
+  expect_not_in out "undefined symbol"
+}
+
+test_the_header_is_plain_c_and_cxx() {
+  local flags=(-fsyntax-only -Wall -Wextra -Wpedantic -Werror -I"$HEADER_FOLDER" -I"$GENERATED_FOLDER")
+  expect_status 0 "$CC" -x c -std=c89 "${flags[@]}" - <<<'#include <mpi.h>'
+  expect_status 0 "$CXX" -x c++ -std=c++98 "${flags[@]}" - <<<'#include <mpi.h>'
+}
+
+run_test "$@"
