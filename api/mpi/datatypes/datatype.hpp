@@ -4,7 +4,9 @@
 #pragma once
 
 #include <cstddef>
+#include <memory>
 #include <span>
+#include <string>
 #include <troupe/buffer.hpp>
 #include <vector>
 
@@ -13,9 +15,14 @@
 
 namespace troupe::mpi {
 
+struct Definition;
+
 class Datatype : public Object {
  public:
   static constexpr HandleKind kind{MPI_DATATYPE_NULL, MPI_ERR_TYPE, "datatype"};
+
+  explicit Datatype(Definition&& source);
+  ~Datatype();
 
   /// Copies `count` items from the program's buffer, which may be MPI_BOTTOM, to `count * size` bytes.
   void pack(const void* buffer, std::size_t count, std::byte* packed) const;
@@ -36,11 +43,14 @@ class Datatype : public Object {
   /// MPI_DOUBLE_INT counts as one element.
   MPI_Datatype element = MPI_DATATYPE_NULL;
   /// If an item's bytes are regularly spaced, as in a vector or a subarray, these axes reach them from
-  /// `first_byte`, the outermost axis first, with strides in bytes. Otherwise it is empty.
+  /// `first_byte`, the outermost axis first, with strides in bytes. The last axis has the stride 1.
+  /// Otherwise, or if `size` is 0, it is empty.
   std::vector<Axis> axes;
   MPI_Aint first_byte = 0;
 
   Attributes attributes;
+  std::string name;
+  std::unique_ptr<const Definition> definition;
 };
 
 /// Looks up a datatype that is about to be used for communication.
