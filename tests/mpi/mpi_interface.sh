@@ -29,9 +29,9 @@ write_describer() {
 #include <cstdio>
 #include <typeinfo>
 int MPIR_Dup_fn(int, int, void*, void*, void*, int*) { return 0; }
-#define TYPE(name) std::printf("%s %s\n", #name, typeid(__typeof__(name)*).name());
-#define VALUE(name) std::printf("%s %s %jd\n", #name, typeid(+(name)).name(), number((std::intptr_t)(name)));
-#define FIELD(name) std::printf("%s at %zu of %zu\n", #name, offsetof(MPI_Status, name), sizeof(MPI_Status));
+#define TYPE(id) std::printf("%s %s\n", #id, typeid(__typeof__(id)*).name());
+#define VALUE(id) std::printf("%s %s %jd\n", #id, typeid(+(id)).name(), number((std::intptr_t)(id)));
+#define FIELD(id) std::printf("%s at %zu of %zu\n", #id, offsetof(MPI_Status, id), sizeof(MPI_Status));
 std::intmax_t number(std::intptr_t value) { return value == (std::intptr_t)&MPIR_Dup_fn ? -999 : value; }
 int main() {
 FIELD(MPI_SOURCE) FIELD(MPI_TAG) FIELD(MPI_ERROR)
