@@ -8,6 +8,7 @@
 #pragma once
 
 #include <string>
+#include <troupe/options.hpp>
 
 #include "algorithms/overlap_limits.hpp"
 #include "algorithms/selectors/preferences.hpp"
@@ -76,6 +77,8 @@ struct CommunicatorInfo {
   bool crowded = false;
   /// Whether reductions must combine their values in rank order.
   bool strict = false;
+  /// How many sends to one peer may wait for their receives. No plan depends on it.
+  std::size_t max_waiting_sends = JoinOptions().max_waiting_sends;
   /// The round trip between hosts in seconds, as the job measured it when it joined, or 0. It differs from
   /// run to run, so it must never affect the order of a floating-point reduction.
   double round_trip = 0;

@@ -37,9 +37,10 @@ struct CallBuffer {
   bool single = false;
 };
 
-/// The pointers by which a receive or a message is kept in a TagIndex (actors/rank/messages/tag_index.hpp).
+/// The pointers by which a receive or a message is kept in a MatchIndex
+/// (actors/rank/messages/match_index.hpp).
 template <class Node>
-struct TagLinks {
+struct MatchLinks {
   Node* next;
   Node* previous;
 };
@@ -62,8 +63,14 @@ struct CallArguments {
   CallBuffer output;
   /// The other rank of a send, a receive or a one-sided call. In a receive or a probe, -1 means any rank.
   /// When one of those has finished, it has its message's source here, its size in `count`, and its tag in
-  /// `signature`.
+  /// `signature`. If a receive truncates a message, both ends have the smaller size in `count`.
   int peer = 0;
+  // The `CallOptions` of the same names, for a send or a receive.
+  bool synchronous = false;
+  bool truncate = false;
+  bool cancellable = false;
+  /// The result of a receive that has stored only a part of its message.
+  bool truncated = false;
   /// The id of the communicator that the call makes, if it is a split or a Shrink. Otherwise 0.
   std::uint64_t new_communicator = 0;
   Seconds timeout = never;
@@ -78,6 +85,8 @@ struct CallArguments {
   bool timeout_is_argument = false;
   /// The buffers are in GPU memory, and the call has its place on `stream`.
   bool is_on_gpu = false;
+  /// The program has cancelled this send, and the peer has been asked to drop its envelope.
+  bool is_withdrawing = false;
   CudaStream stream = nullptr;
 };
 
@@ -117,7 +126,7 @@ class Call : public CallArguments {
   /// For a receive or a probe that has no message yet, its place among those, from 1, and its links in their
   /// index. Otherwise `posted_as` is 0.
   std::uint64_t posted_as = 0;
-  TagLinks<Call> by_tag{};
+  MatchLinks<Call> match_links{};
 
  protected:
   ~Call() = default;
@@ -147,6 +156,8 @@ struct Join {
   bool leaves_on_failure = true;
   /// What `troupe status` calls the communicator, or empty.
   std::string name{};
+  /// Set if some of the members, its culprits, are known to be gone. The rank then fails at once.
+  std::optional<Error> failure{};
 };
 
 /// Starts a collective, a send, a receive or a one-sided call.
@@ -154,8 +165,15 @@ struct Start {
   Call* call = nullptr;
 };
 
-/// Cancels a receive or a probe that has no message yet, or a one-sided wait that has no signal yet. The call
-/// may have finished and been destroyed, so the rank only compares the pointer.
+/// Starts a probe or a matched probe if its message is there. Otherwise `call` finishes at once, with -1 as
+/// its `peer`.
+struct TryProbe {
+  Call* call = nullptr;
+};
+
+/// Cancels a receive or a probe that has no message yet, a one-sided wait that has no signal yet, or a
+/// `cancellable` send that has not matched. The call may have finished and been destroyed, so the rank only
+/// compares the pointer.
 struct Cancel {
   const Call* call = nullptr;
 };
@@ -212,6 +230,20 @@ struct Shrink {
   bool allow_minority = false;
   /// Receives the list of survivors. The caller owns it, and keeps it alive until `call` has finished.
   ShrinkDecision* decision = nullptr;
+};
+
+/// Starts an agreement that leaves the communicator as it is. On success, the rank fills in `*decision` and
+/// finishes `call`. For a `subgroup`, it also sets `call->new_communicator`, and expects that communicator.
+struct Agree {
+  Call* call = nullptr;
+  ShrinkDecision* decision = nullptr;
+  /// This rank's argument to `agree`.
+  std::uint64_t flags = 0;
+  /// For a `subgroup`, its ranks in order, and its tag. The list is empty for an `agree`.
+  std::vector<int> subgroup{};
+  int tag = 0;
+  /// For a `subgroup`, receives the error with which the new communicator starts if a rank is gone.
+  std::optional<Error>* failure = nullptr;
 };
 
 /// The CUDA stream of one of the rank's calls has got further.

@@ -25,8 +25,11 @@ enum class FrameKind : std::uint8_t {
   eager_batch,  // Several such messages that had to wait for credit, each as its Signature and payload.
   fragment,     // The next part of one such message.
   envelope,     // Announces a message (request to send). The data follows after `clear`.
-  clear,        // Clear to send: the envelope numbered `signature.call` has matched a receive.
+  clear,        // Clear to send: the envelope numbered `signature.call` has matched a receive, which
+                // takes `signature.count` of its elements.
   refund,       // The peer may send `signature.count` more bytes of eager messages.
+  withdraw,     // Asks the peer to drop the envelope numbered `signature.call`, unless it has matched.
+  withdrawn,    // Answers `withdraw` if the envelope has been dropped.
   // Zero-copy collectives, whose buffers lie in windows (memory that peers can access directly).
   lent,    // The chunk is in the sender's window, and the payload is its WindowLocation.
   landed,  // The sender has already written the chunk into the receiver's output buffer.

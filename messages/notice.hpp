@@ -163,11 +163,25 @@ struct ShrinkDecision {
   std::vector<int> survivors;
   /// The number of the last collective that all of them finished.
   std::uint64_t finished = 0;
+  /// In an `agree`, the bitwise AND of their flags.
+  std::uint64_t flags = 0;
+};
+
+/// Says which of a communicator's agreements a notice belongs to. Its one shrink has zeros. The calls of
+/// `agree` are one series, and so are the calls of `subgroup` that have the same arguments.
+struct AgreementId {
+  std::uint64_t series = 0;
+  /// The agreement's place in its series, from 1.
+  std::uint64_t number = 0;
+
+  auto operator<=>(const AgreementId&) const = default;
 };
 
 /// The sender has become the leader, because it believes that no lower rank is alive. It waits for the
 /// receiver's LeaderPromise.
-struct Prepare {};
+struct Prepare {
+  AgreementId agreement{};
+};
 
 /// The sender takes the receiver as its leader, and will accept no proposal from an earlier leader, that is,
 /// from a rank below the receiver.
@@ -177,31 +191,41 @@ struct LeaderPromise {
   /// The last leader whose proposal the sender accepted, or -1. `accepted` is that proposal.
   int proposer = -1;
   ShrinkDecision accepted;
+  /// The sender's argument to `agree`.
+  std::uint64_t flags = 0;
+  AgreementId agreement{};
 };
 
 /// The leader asks a follower to accept this value.
 struct Propose {
   ShrinkDecision decision;
+  AgreementId agreement{};
 };
 
 /// The follower has accepted the leader's proposal.
-struct Accepted {};
+struct Accepted {
+  AgreementId agreement{};
+};
 
 /// Announces the final value.
 struct Decide {
   ShrinkDecision decision;
+  AgreementId agreement{};
 };
 
 /// The sender will not take part in the receiver's group, because its own shrink has failed or it has moved
 /// on to a higher leader. The receiver stops waiting for it. Unlike a Departed rank, the sender may still be
 /// part of a rival group, so it counts against the receiver's majority.
-struct Abandon {};
+struct Abandon {
+  AgreementId agreement{};
+};
 
 /// Names ranks that will never vote in this agreement, so that the leader can leave them out when it counts
 /// its majority. A failed rank names itself when it closes without having voted. A follower names to its
 /// leader the ranks that it knows to have left or died.
 struct Departed {
   std::vector<int> ranks;
+  AgreementId agreement{};
 };
 
 /// An alternative's index identifies it on the wire, so the order must not change.

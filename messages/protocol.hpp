@@ -15,7 +15,7 @@ namespace troupe {
 /// - The first bytes of a connection's handshake, and the first word of an MMIO region's control block.
 /// - The `protocol` field in a client's request to a gateway, and in a rank's reply to `troupe status`.
 /// - The error message (Fault) with which a gateway refuses a client's request.
-inline constexpr std::uint16_t protocol_version = 9;
+inline constexpr std::uint16_t protocol_version = 10;
 
 /// Builds the error for a peer of another version. `peer` and `self` are how its text names the two
 /// processes, such as "rank 1" and "rank 0".

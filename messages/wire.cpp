@@ -39,13 +39,18 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(WindowWithdrawn, window)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(FlushNote, owner, generation, kind, serial, dead_lettered, dropped)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(FlushNotes, notes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Heartbeat, blocked_by, active, replacement_ms)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ShrinkDecision, survivors, finished)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LeaderPromise, finished, proposer, accepted)
-void to_json(Json& json, const Propose& notice) { json["decision"] = notice.decision; }
-void from_json(const Json& json, Propose& notice) { read_field(json, "decision", notice.decision); }
-void to_json(Json& json, const Decide& notice) { json["decision"] = notice.decision; }
-void from_json(const Json& json, Decide& notice) { read_field(json, "decision", notice.decision); }
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Departed, ranks)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ShrinkDecision, survivors, finished, flags)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(AgreementId, series, number)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LeaderPromise, finished, proposer, accepted, flags, agreement)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Propose, decision, agreement)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Decide, decision, agreement)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Departed, ranks, agreement)
+void to_json(Json& json, const Prepare& notice) { json["agreement"] = notice.agreement; }
+void from_json(const Json& json, Prepare& notice) { read_field(json, "agreement", notice.agreement); }
+void to_json(Json& json, const Accepted& notice) { json["agreement"] = notice.agreement; }
+void from_json(const Json& json, Accepted& notice) { read_field(json, "agreement", notice.agreement); }
+void to_json(Json& json, const Abandon& notice) { json["agreement"] = notice.agreement; }
+void from_json(const Json& json, Abandon& notice) { read_field(json, "agreement", notice.agreement); }
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Arrivals, call, entered, absent)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Wait, kind, peer, tag, call)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CommunicatorWaits, id, first_member, size, departed, waits)

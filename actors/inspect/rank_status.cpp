@@ -41,6 +41,9 @@ MemberStatus Rank::status() const {
   };
   if (join_call_ != nullptr) add(*join_call_, "join", unanswered_neighbours(ports_));
   if (shrink_.call != nullptr) add(*shrink_.call, "shrink", agreement_.awaited_ranks());
+  agreements_.for_each_call([&](Call& call, std::string_view name, std::vector<int> awaited) {
+    add(call, std::string(name), std::move(awaited));
+  });
 
   std::uint64_t number = checker_.begun();
   const auto visit = [&](Call& call, int awaited) {
@@ -66,7 +69,7 @@ MemberStatus Rank::status() const {
 RankActivity Rank::activity() const {
   RankActivity activity;
   activity.collectives = checker_.begun();
-  activity.may_progress = join_call_ != nullptr || shrink_.call != nullptr;
+  activity.may_progress = join_call_ != nullptr || shrink_.call != nullptr || !agreements_.idle();
   bool is_oldest = true;
   collectives_.for_each_call([&](Call& call, int awaited) {
     if (!std::exchange(is_oldest, false)) return;

@@ -36,7 +36,8 @@ Rank::Rank(Loop& loop, ChannelManager& channels, std::uint64_t communicator, int
             CafRuntime::send_later(*this, Loop::bind_message(*this, StreamPollDue{}), delay);
           }),
       detector_(ports_, channels.suspensions(), peer_timeout),
-      agreement_(loop, communicator, ports_, detector_) {
+      agreement_(loop, communicator, ports_, detector_),
+      agreements_(loop, channels, communicator, ports_, detector_) {
   // Reserve now, because a request to leave would never finish if adding it to the list threw.
   leave_calls_.reserve(4);
 }
@@ -72,6 +73,10 @@ void Rank::handle(const Join& message) {
   channels_.attach(communicator_, {Loop::retain(*this), ports_.rank(), message.members, ports_.geometries()});
   open_overlay(ports_);
   CafRuntime::send_later(*this, Loop::bind_message(*this, HeartbeatDue{}), detector_.interval());
+  if (message.failure) {
+    for (const int rank : message.failure->culprits()) detector_.suspect(rank);
+    throw Error(*message.failure);
+  }
   finish_message();
 }
 
@@ -122,6 +127,14 @@ void Rank::start_point_to_point(Call& call) {
 }
 
 void Rank::start_one_sided(Call& call) { one_sided_.start(call); }
+
+// A program may poll millions of times, so a miss is neither recorded nor traced.
+void Rank::handle(const TryProbe& message) {
+  Call& call = *message.call;
+  if (!accepts_traffic() || messenger_.has_message_for(call)) return start_point_to_point(call);
+  call.peer = -1;
+  call.finish();
+}
 
 void Rank::handle(const Cancel& message) {
   if (accepts_traffic()) cancel(message.call);
@@ -190,7 +203,8 @@ void Rank::handle(const Tick& /*message*/) {
     one_sided_.tick(now);
     check_close(now);
   }
-  if (shrink_.call != nullptr) detector_.check_local_deaths();
+  if (shrink_.call != nullptr || !agreements_.idle()) detector_.check_local_deaths();
+  advance_agreements();
   // A failed join is reported after a delay. If this rank left at once, neighbours that are still dialling
   // would mistake it for the rank that caused the failure.
   if (join_call_ != nullptr && Clock::now() >= fail_join_at_) {
@@ -249,6 +263,7 @@ void Rank::handle(const NoticeArrived& message) {
     // A call may have been waiting to learn whether the peer can reach a window.
     if (windows_.on_notice(port, message.notice, lane == Lane::window)) resume(port, message.from);
   }
+  advance_agreements();
   finish_message();
 }
 
@@ -256,6 +271,7 @@ void Rank::handle(const Lost& message) {
   if (static_cast<Lane>(message.from.tag) == Lane::control) detector_.on_lost(message);
   history_.record_lost(message.from);
   if (accepts_traffic()) update_port(message);
+  advance_agreements();
   finish_message();
 }
 
@@ -269,6 +285,8 @@ void Rank::on_fault(const Error& cause) {
   if (action == Action::abandon_shrink) abandon_shrink(cause);
   if (action == Action::fail || action == Action::fail_and_close) fail(cause);
   if (action == Action::fail_and_close) close_failed();
+  // The fault may have cut short the handler that would have advanced the agreements.
+  if (!ticking_ && !agreements_.idle()) start_ticking();
   finish_message();
 }
 
@@ -388,16 +406,19 @@ void Rank::refuse(Call& call) {
 Fault Rank::failure_notice() const { return Fault::of(failure_.value_or(out_of_memory)); }
 
 void Rank::close_channels() {
+  abandon_agreements();
   release_windows();
   channels_.detach(communicator_, {Goodbye{checker_.last()}, detector_.peer_timeout()});
 }
 
 void Rank::close_failed() {
   abandon_shrink({ErrorCode::closed, "shrink: the communicator was closed meanwhile"});
+  abandon_agreements();
   release_windows();
   // A failed rank sends no Goodbye, so it uses Departed to take itself out of the survivors' quorum. It may
   // do that only if no group can have counted on its vote.
-  if (!agreement_.has_voted()) ports_.notify_all(Lane::control, Departed{{ports_.rank()}});
+  if (!agreement_.has_voted() && !agreements_.has_voted())
+    ports_.notify_all(Lane::control, Departed{{ports_.rank()}});
   channels_.detach(communicator_, {failure_notice(), linger_after_failure});
 }
 

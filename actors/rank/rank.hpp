@@ -19,7 +19,7 @@
 #include "actors/inspect/rank_observer.hpp"
 #include "actors/rank/collectives/collectives.hpp"
 #include "actors/rank/gpu/stream_watcher.hpp"
-#include "actors/rank/membership/survivor_agreement.hpp"
+#include "actors/rank/membership/agreements.hpp"
 #include "actors/rank/messages/messenger.hpp"
 #include "actors/rank/one_sided/one_sided.hpp"
 #include "fsm/rank_table.hpp"
@@ -44,6 +44,7 @@ class Rank final : public ChannelOwner {
   // From the program, and from the rank's own timers.
   void handle(const Join& message);
   void handle(const Start& message);
+  void handle(const TryProbe& message);
   void handle(const Cancel& message);
   void handle(const ReleaseClaim& message);
   void handle(const CommitTile& message);
@@ -54,9 +55,10 @@ class Rank final : public ChannelOwner {
   void handle(const Tick& message);
   void handle(const StreamProgress& message);
   void handle(const StreamPollDue& /*message*/) { streams_.on_timer(); }
-  // These two are defined in rank_membership.cpp.
+  // These three are defined in rank_membership.cpp.
   void handle(const HeartbeatDue& message);
   void handle(const Shrink& message);
+  void handle(const Agree& message);
 
   // From the rank's channels.
   void handle(const Opened& message) override;
@@ -100,7 +102,7 @@ class Rank final : public ChannelOwner {
   /// Passes a channel's message to the Port (the rank's handle on that channel), and then calls `resume`.
   template <class Message>
   void update_port(const Message& message);
-  /// Cancels an unmatched receive or wait or, given null, all of them.
+  /// Cancels an unmatched call or, given null, all unmatched receives and waits.
   void cancel(const Call* call);
   /// Lets the part that uses this port (Collectives, Messenger or OneSided) continue its calls.
   void resume(Port& port, ChannelEnd end);
@@ -139,12 +141,15 @@ class Rank final : public ChannelOwner {
   /// Withdraws the rank's windows, which are the memory that peers can access directly.
   void release_windows();
   void finish_leave();
-  /// Passes a notice from a control link to `detector_` and `agreement_`, even after a failure.
+  /// Passes a notice from a control link to the detector and the agreements, even after a failure.
   void on_control_notice(const NoticeArrived& message);
   /// Advances the shrink, and completes its call once the survivors have agreed or the shrink has failed.
   void agree();
   /// Withdraws from the shrink, if one is under way, and fails its call.
   void abandon_shrink(const Error& cause);
+  /// Advances the calls of `agree` and `subgroup`. Throws if that fails the communicator.
+  void advance_agreements();
+  void abandon_agreements();
 
   Loop& loop_;
   ChannelManager& channels_;
@@ -160,7 +165,9 @@ class Rank final : public ChannelOwner {
   OneSided one_sided_;
   StreamWatcher streams_;
   FailureDetector detector_;
+  /// The agreement of the shrink, and those of `agree` and `subgroup`.
   SurvivorAgreement agreement_;
+  Agreements agreements_;
 
   // The program's unfinished requests to join, leave and shrink. A null call means that there is none.
   Call* join_call_ = nullptr;

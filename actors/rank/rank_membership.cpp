@@ -1,9 +1,15 @@
-// The rank actor's handlers for heartbeats and for shrinking.
+// The rank actor's handlers for heartbeats, shrinking and other agreements.
 #include <fmt/core.h>
 
 #include "actors/rank/rank.hpp"
+#include "platform/os/system.hpp"
 
 namespace troupe {
+namespace {
+
+const Error closed_to_agreements(ErrorCode::closed, "the communicator is closed");
+
+}  // namespace
 
 void Rank::handle(const HeartbeatDue& /*message*/) {
   const Action action = machine_.fire(Event::traffic, *this);
@@ -23,7 +29,8 @@ void Rank::handle(const HeartbeatDue& /*message*/) {
 void Rank::on_control_notice(const NoticeArrived& message) {
   if (std::holds_alternative<Goodbye>(message.notice)) ports_.on_goodbye(message.from.peer);
   detector_.on_notice(message);
-  agreement_.on_notice(message.from.peer, message.notice);
+  if (!agreements_.on_notice(message.from.peer, message.notice))
+    agreement_.on_notice(message.from.peer, message.notice);
   if (const auto* report = std::get_if<WaitReport>(&message.notice);
       report != nullptr && observer_ != nullptr)
     observer_->on_wait_report(*this, message.from.peer, *report);
@@ -41,36 +48,41 @@ void Rank::handle(const Shrink& message) {
     fail({ErrorCode::aborted, fmt::format("rank {} called shrink", ports_.rank()), {ports_.rank()}});
   // Expect the new communicator before voting, since any survivor may dial it as soon as all have voted.
   channels_.expect(message.call->new_communicator);
-  agreement_.begin(checker_.finished(), message.allow_minority);
+  agreement_.begin({.finished = checker_.finished(), .allow_minority = message.allow_minority});
   finish_message();
 }
 
 void Rank::agree() {
-  Call& call = *shrink_.call;
-  const bool out_of_time = call.waited(Clock::now()) >= call.timeout;
   try {
-    if (const ShrinkDecision* const decision = agreement_.advance(out_of_time)) {
+    if (const ShrinkDecision* const decision = agreement_.advance_for(*shrink_.call)) {
       *shrink_.decision = *decision;
       std::exchange(shrink_.call, nullptr)->finish();
-    } else if (out_of_time) {
-      const std::vector<int> late = agreement_.awaited_ranks();
-      if (agreement_.leader_has_begun()) {
-        throw Error(
-            ErrorCode::timeout,
-            fmt::format("shrink on rank {} timed out after {} s. Rank {}, which leads it, is waiting for "
-                        "another, which its own error names. Every survivor must call it",
-                        ports_.rank(), call.timeout.count(), late.at(0)));
-      }
-      throw Error(
-          ErrorCode::timeout,
-          fmt::format("shrink on rank {} timed out after {} s, waiting for {}. Every survivor must call it",
-                      ports_.rank(), call.timeout.count(), list_ranks(late)),
-          late);
     }
   } catch (const Error& error) {
     abandon_shrink(error);
   }
 }
+
+void Rank::handle(const Agree& message) {
+  if (machine_.fire(Event::traffic, *this) == Action::ignore) return message.call->fail(closed_to_agreements);
+  try {
+    agreements_.start(message);
+  } catch (...) {
+    message.call->fail(as_error(std::current_exception()));
+    throw;
+  }
+  advance_agreements();
+  finish_message();
+}
+
+void Rank::advance_agreements() {
+  if (agreements_.idle()) return;
+  // The others now take this rank for lost, so a communicator that was healthy cannot stay so.
+  if (const std::optional<Error> error = agreements_.advance(); error && !failure_) throw Error(*error);
+  if (!ticking_ && !agreements_.idle()) start_ticking();
+}
+
+void Rank::abandon_agreements() { agreements_.abandon_all(closed_to_agreements); }
 
 void Rank::abandon_shrink(const Error& cause) {
   if (shrink_.call == nullptr) return;

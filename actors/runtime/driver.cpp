@@ -174,9 +174,27 @@ bool Driver::wait_for_any(Calls calls, Seconds timeout) {
   return done();
 }
 
+void Driver::poll() {
+  wait_until([] { return false; }, {}, 0s, nullptr);
+}
+
+// A program that polls in a loop is waiting too. So it must serve Asio, on which a peer's first message
+// arrives, and make way for its peers if they share its core.
+void Driver::end_empty_poll(Holder holder) {
+  constexpr std::uint64_t polls_between_io = 64;
+  if (++empty_polls_ % polls_between_io != 0) return;
+  loop_.poll_io();
+  loop_.dispatch_pending();
+  holder.reset();
+  if (caller_limits_.spin == 0us && caller_limits_.awake > 0us) std::this_thread::yield();
+}
+
 void Driver::wait_slowly(Calls calls, Seconds timeout, bool holds_loop) {
   Holder holder(holds_loop ? this : nullptr);
-  if (timeout <= 0s) return;
+  if (timeout <= 0s) {
+    if (holder) end_empty_poll(std::move(holder));
+    return;
+  }
   const Clock::time_point deadline = deadline_after(timeout);
   const Clock::time_point long_at = Clock::now() + check_interval;
   const auto done = [&] { return any_finished(calls) || (lock_.is_wanted() && are_idle(calls, long_at)); };

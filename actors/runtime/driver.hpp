@@ -80,6 +80,8 @@ class Driver {
   [[gnu::flatten]] void wait(CallState& call, Seconds timeout, const Call* unshared = nullptr);
   /// The same for the first of several calls. Returns true if one has finished.
   bool wait_for_any(std::span<CallState* const> calls, Seconds timeout);
+  /// Runs the loop once without waiting, unless another thread holds it.
+  void poll();
 
   /// Call this in place of `wait` if the call has already finished. A program that waits for each call in
   /// turn would otherwise seem to make them back to back (call_batcher.hpp).
@@ -135,6 +137,8 @@ class Driver {
   void wait_until(Done done, Calls calls, Seconds timeout, const Call* unshared);
   /// The rest of a wait, if a first burst of polling was not enough or the loop was not free.
   [[gnu::noinline]] void wait_slowly(Calls calls, Seconds timeout, bool holds_loop);
+  /// Ends a wait with no time to wait, which held the loop and found nothing.
+  void end_empty_poll(Holder holder);
   /// Sleeps until this thread holds the loop. Returns false, without the loop, if a call finishes or the
   /// deadline passes first. A wait that lasts until `long_at` counts as long.
   bool wait_for_loop(Calls calls, Clock::time_point deadline, Clock::time_point long_at);
@@ -218,6 +222,8 @@ class Driver {
   std::atomic<std::uint64_t> waits_ = 0;
   /// The number of finished calls. Only the holder of the loop uses it.
   std::uint64_t finished_ = 0;
+  /// Counts the calls of `end_empty_poll`. Only the holder of the loop uses it.
+  std::uint64_t empty_polls_ = 0;
   /// Set by the progress thread to ask the next waiting caller to poll Asio. Otherwise a stream of very short
   /// waits would keep timers and sockets from ever being served.
   std::atomic<bool> io_due_ = false;

@@ -4,6 +4,7 @@
 
 #include <numeric>
 
+#include "api/calls/item_rules.hpp"
 #include "messages/hash.hpp"
 #include "platform/kernels/strided_layout.hpp"
 
@@ -12,11 +13,6 @@ namespace {
 
 std::uintptr_t address_of(const void* data) { return reinterpret_cast<std::uintptr_t>(data); }
 MemoryRegion region_of(const CallBuffer& buffer) { return {buffer.data, buffer.bytes, buffer.layout}; }
-std::string describe(const ItemType& item) {
-  if (item.kind == ItemType::Kind::elements && item.width > 1)
-    return fmt::format("arrays of {} {}", item.width, name_of(item.element));
-  return describe(item.element, label_of(item));
-}
 
 bool any_overlap(const std::size_t* counts, const std::size_t* offsets, std::size_t parts) {
   std::vector<std::pair<std::size_t, std::size_t>> spans;
@@ -26,19 +22,6 @@ bool any_overlap(const std::size_t* counts, const std::size_t* offsets, std::siz
   std::ranges::sort(spans);
   return std::ranges::adjacent_find(spans, [](auto one, auto next) { return next.first < one.second; }) !=
          spans.end();
-}
-
-bool applies_to_items(ReduceOp op, const ItemType& item) {
-  const bool needs_location = op == ReduceOp::min_loc || op == ReduceOp::max_loc;
-  switch (item.kind) {
-    case ItemType::Kind::located: return needs_location && item.element != DataType::byte;
-    case ItemType::Kind::complex:
-      return op == ReduceOp::prod
-                 ? item.element == DataType::fp32 || item.element == DataType::fp64
-                 : (op == ReduceOp::sum || op == ReduceOp::avg) && kernels::applies(op, item.element);
-    case ItemType::Kind::record: return op >= ReduceOp::bit_and && op <= ReduceOp::bit_xor;
-    default: return kernels::applies(op, item.element);
-  }
 }
 
 }  // namespace
@@ -101,12 +84,7 @@ void CallBuilder::set_buffer(CallBuffer& target, const BasicBuffer<Void>& buffer
 void CallBuilder::check_buffer(CallBuffer& target, const ConstBuffer& buffer, const char* name) {
   const ItemType& item = buffer.item_type();
   const std::size_t element = size_of(item.element);
-  const bool has_valid_width = item.kind == ItemType::Kind::complex ? item.width == 2
-                               : item.kind == ItemType::Kind::located
-                                   ? item.bytes() == sizeof(Located<double>)
-                                   : item.width > 0;
-  if (element == 0 || !has_valid_width)
-    throw_invalid("{} has no known type ({})", name, static_cast<int>(item.element));
+  if (!is_valid(item)) throw_invalid("{} has no known type ({})", name, static_cast<int>(item.element));
   if (buffer.space() > MemorySpace::cuda) throw_invalid("{} is in no known memory space", name);
   if (buffer.space() == MemorySpace::cuda) use_gpu();
   if (buffer.count() == 0) {
@@ -119,7 +97,7 @@ void CallBuilder::check_buffer(CallBuffer& target, const ConstBuffer& buffer, co
   if (!buffer.layout() && (address_of(buffer.data()) & (element - 1)) != 0)
     throw_invalid("{} is not aligned to its {}-byte elements", name, element);
   if (typed_ && item != item_)
-    throw_invalid("{} holds {}, but in holds {}", name, describe(item), describe(item_));
+    throw_invalid("{} holds {}, but in holds {}", name, describe_items(item), describe_items(item_));
   set_item_type(item);
   typed_ = true;
   target.bytes = buffer.bytes();
@@ -160,27 +138,17 @@ void CallBuilder::op(const Operator& op) {
 }
 
 void CallBuilder::check_op(const Operator& op) {
+  if (const std::optional<std::string> problem = operator_problem(op, item_, "in"))
+    throw_invalid("{}", *problem);
   if (const std::shared_ptr<const UserOperator>& user = op.user()) {
-    if (!user->combine) throw_invalid("op has no function");
-    if (user->item_bytes != item_.bytes())
-      throw_invalid("op is for items of {} bytes, but in has items of {}", user->item_bytes, item_.bytes());
-    if (user->item_type && *user->item_type != item_)
-      throw_invalid("op is for {}, but in holds {}", describe(*user->item_type), describe(item_));
-    if (user->item_bytes > UserOperator::max_item_bytes) {
-      throw_invalid("op is for items of {} bytes, but the limit is {}", user->item_bytes,
-                    UserOperator::max_item_bytes);
-    }
     operation_->signature.op = user->is_commutative ? user_commutative_op : user_ordered_op;
     // A forced algorithm was checked before the operator was known.
     if (const Signature& call = operation_->signature; call.plan != 0 && !user->is_commutative)
       find_algorithm_spec(AlgorithmSpec(call.plan).name(), pattern_of(call.kind), member_.group().strict,
                           true);
     operation_->user_operator = (storage().user_operator = user).get();
-  } else if (!applies_to_items(op.built_in(), item_)) {
-    throw_invalid("op is {}, which does not apply to {}", name_of(op.built_in()), describe(item_));
   }
-  const bool multiplies_complex = item_.kind == ItemType::Kind::complex && op.built_in() == ReduceOp::prod;
-  if (!op.user() && !multiplies_complex && item_.kind != ItemType::Kind::located) return;
+  if (!needs_whole_items(op, item_)) return;
   operation_->reduces_items = true;
   operation_->count /= item_.width;
   if (storage_ == nullptr) return;

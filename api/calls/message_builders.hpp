@@ -14,6 +14,8 @@ inline CallBuilder build_send(const std::shared_ptr<Member>& member, const Const
   call.tag(tag);
   // A probe tells the receiver the number of items.
   call.operation().signature.plan = call.operation().width;
+  call.operation().synchronous = options.synchronous;
+  call.operation().cancellable = options.cancellable;
   return call;
 }
 
@@ -23,6 +25,7 @@ inline CallBuilder build_recv(const std::shared_ptr<Member>& member, const Buffe
   call.output(out);
   call.count(out.count());
   call.match(source, tag);
+  call.operation().truncate = options.truncate;
   return call;
 }
 

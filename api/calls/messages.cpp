@@ -7,7 +7,7 @@ namespace troupe {
 /// Keeps a matched probe's message from other receives, for as long as it lives.
 class detail::MessageClaim {
  public:
-  explicit MessageClaim(const std::shared_ptr<Member>& owner) : member(owner), id(owner->next_claim_id()) {}
+  MessageClaim(std::shared_ptr<Member> owner, std::uint64_t claim) : member(std::move(owner)), id(claim) {}
   MessageClaim(const MessageClaim&) = delete;
   MessageClaim& operator=(const MessageClaim&) = delete;
   ~MessageClaim() {
@@ -17,6 +17,26 @@ class detail::MessageClaim {
   const std::shared_ptr<Member> member;
   const std::uint64_t id;
 };
+
+namespace {
+
+// Implements `try_probe`, and `try_matched_probe` if `claim` is not 0.
+std::optional<Probed> probe_now(const std::shared_ptr<detail::Member>& member, int source, int tag,
+                                std::uint64_t claim) {
+  const CallKind kind = claim != 0 ? CallKind::matched_probe : CallKind::probe;
+  detail::CallBuilder call(member, kind, {});
+  call.match(source, tag);
+  if (const detail::TaskPtr failed = member->fail_if_unread_error(kind)) failed->take();
+  detail::Operation& operation = call.operation();
+  operation.signature.call = claim;
+  member->driver().poll();
+  member->start_with(TryProbe{&operation});
+  const detail::TaskPtr task = call.mark_started();
+  const Probed& probed = *static_cast<const Probed*>(operation.get());
+  return probed.source >= 0 ? std::optional(probed) : std::nullopt;
+}
+
+}  // namespace
 
 [[gnu::flatten]] Future<void> Communicator::send(const ConstBuffer& in, int peer, int tag,
                                                  const CallOptions& options) {
@@ -37,7 +57,7 @@ Future<Probed> Communicator::probe(int source, int tag, const CallOptions& optio
 Future<MatchedMessage> Communicator::matched_probe(int source, int tag, const CallOptions& options) {
   detail::CallBuilder call(member(), CallKind::matched_probe, options);
   call.match(source, tag);
-  auto claim = std::make_shared<const detail::MessageClaim>(member_);
+  auto claim = std::make_shared<const detail::MessageClaim>(member_, member_->next_claim_id());
   call.operation().signature.call = claim->id;
   // The operation holds the claim too, so that it cannot end before the probe has.
   call.operation().keep_alive = claim;
@@ -48,6 +68,17 @@ Future<MatchedMessage> Communicator::matched_probe(int source, int tag, const Ca
   };
   return detail::Access::wrap<Future<MatchedMessage>>(
       detail::combine({detail::Access::unwrap(probed)}, collect));
+}
+
+std::optional<Probed> Communicator::try_probe(int source, int tag) {
+  return probe_now(member(), source, tag, 0);
+}
+
+std::optional<MatchedMessage> Communicator::try_matched_probe(int source, int tag) {
+  const std::uint64_t claim = member()->next_claim_id();
+  const std::optional<Probed> probed = probe_now(member_, source, tag, claim);
+  if (!probed) return std::nullopt;
+  return MatchedMessage(*probed, std::make_shared<const detail::MessageClaim>(member_, claim));
 }
 
 Future<Received> Communicator::recv(const Buffer& out, MatchedMessage message, const CallOptions& options) {

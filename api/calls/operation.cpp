@@ -95,6 +95,10 @@ void Operation::abandon(bool unwinding) {
   }
 }
 
+void Operation::withdraw() {
+  if (cancellable && !state_.is_finished()) member_->tell(Cancel{this});
+}
+
 void Operation::throw_error() const {
   if (fatal) member_->note_failure_reported();
   throw Error(*error);  // NOLINT(bugprone-unchecked-optional-access): the caller has checked
@@ -105,7 +109,8 @@ void* Operation::take() {
     throw_error();
   if (!is_passive(signature.kind)) return nullptr;
   const std::size_t items = width == 1 ? count : count / width;
-  if (signature.kind == CallKind::recv) return &result_.emplace<Received>(Received{peer, items, tag()});
+  if (signature.kind == CallKind::recv)
+    return &result_.emplace<Received>(Received{peer, items, tag(), truncated});
   return &result_.emplace<Probed>(
       Probed{peer, items, tag(), count * size_of(signature.type), signature.type});
 }

@@ -68,6 +68,7 @@ class Operation final : public Task, public WaitableCall {
   }
   void on_finish(std::function<void()> callback) override;
   void abandon(bool unwinding) override;
+  void withdraw() override;
   void* take() override;
   void discard() override;
   [[nodiscard]] std::shared_ptr<Member> member() const override;

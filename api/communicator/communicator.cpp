@@ -14,7 +14,7 @@ struct SplitRequest {
 };
 
 // Joins the communicator of the ranks that asked for this rank's color. `requests` has every rank's request.
-Communicator join_child(const Member& parent, std::uint64_t id, const std::vector<SplitRequest>& requests,
+Communicator join_child(Member& parent, std::uint64_t id, const std::vector<SplitRequest>& requests,
                         Seconds timeout) {
   const int color = requests[parent.rank()].color;
   if (color == no_color) return {};
@@ -25,7 +25,16 @@ Communicator join_child(const Member& parent, std::uint64_t id, const std::vecto
   std::ranges::stable_sort(members, {}, [&](int rank) { return requests[rank].key; });
   const auto rank = static_cast<int>(std::ranges::find(members, parent.rank()) - members.begin());
   for (int& member : members) member = parent.members()[member];
-  return Member::join(parent.job(), id, rank, std::move(members), timeout);
+  try {
+    return Member::join(parent.job(), id, rank, std::move(members), timeout);
+  } catch (const Error& error) {
+    // A rank whose all-gather failed never joins, and so seems to have left. The parent knows the real cause.
+    const bool lacks_rank = error.code() == ErrorCode::peer_lost || error.code() == ErrorCode::peer_silent;
+    const std::optional<Error> cause = lacks_rank ? parent.failure() : std::nullopt;
+    if (!cause) throw;
+    parent.note_failure_reported();
+    throw Error(*cause);
+  }
 }
 
 [[noreturn, gnu::noinline]] void throw_empty_communicator() {
@@ -55,8 +64,17 @@ const std::shared_ptr<Member>& Communicator::member() const {
 
 int Communicator::rank() const { return member()->rank(); }
 int Communicator::size() const { return member()->size(); }
+const std::vector<int>& Communicator::job_ranks() const { return member()->members(); }
 void Communicator::abort() { member()->abort("aborted the communicator"); }
 void Communicator::close() { member()->close(); }
+
+int Communicator::host_of(int rank) const {
+  if (rank < 0 || rank >= size()) {
+    throw Error(ErrorCode::invalid_argument,
+                fmt::format("host_of: rank is {}, but the ranks are 0 to {}", rank, size() - 1));
+  }
+  return member_->job()->roster.ranks[member_->members()[rank]].host;
+}
 
 Future<Communicator> Communicator::split(int color, int key, const CallOptions& options) {
   detail::CallBuilder call(member(), CallKind::split, options);

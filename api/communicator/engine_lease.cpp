@@ -41,6 +41,7 @@ bool can_serve(const Settings& of_engine, Settings wanted) {
   wanted.timeout = of_engine.timeout;
   wanted.timeout_is_argument = of_engine.timeout_is_argument;
   wanted.strict = of_engine.strict;
+  wanted.max_waiting_sends = of_engine.max_waiting_sends;
   return wanted == of_engine;
 }
 

@@ -40,13 +40,14 @@ Member::Member(std::shared_ptr<const JoinedJob> job, std::uint64_t id, int rank,
                                               &job_->engine->inspector())) {}
 
 Communicator Member::join(std::shared_ptr<const JoinedJob> job, std::uint64_t id, int rank,
-                          std::vector<int> members, Seconds timeout, IfFailed if_failed) {
+                          std::vector<int> members, Seconds timeout, IfFailed if_failed,
+                          std::optional<Error> failure) {
   std::shared_ptr<Member> member(new Member(std::move(job), id, rank, std::move(members)), destroy);
   const std::vector<int> network_ranks = member->job_->network_ranks(member->members_);
   BlockingCall joining(member->driver());
   joining.timeout = timeout;
-  member->driver().start(*member->actor_,
-                         Join{&joining, network_ranks, if_failed == IfFailed::leave, member->job_->name});
+  member->driver().start(*member->actor_, Join{&joining, network_ranks, if_failed == IfFailed::leave,
+                                               member->job_->name, std::move(failure)});
   joining.await(never);
   if (joining.error && if_failed == IfFailed::leave) throw Error(*joining.error);
   return Communicator(std::move(member));
@@ -92,6 +93,15 @@ void Member::submit_together(std::span<const TaskPtr> operations) {
     static_cast<Operation*>(message.call)->started = true;
   });
   if (large) driver().wake_progress_thread();
+}
+
+std::optional<Error> Member::failure() {
+  // No message has this tag, so only a failure can end the probe in an error.
+  BlockingCall probe(driver());
+  probe.signature = {.root_or_tag = unused_tag, .kind = CallKind::probe};
+  start_with(TryProbe{&probe});
+  probe.await(never);
+  return probe.fatal ? probe.error : std::nullopt;
 }
 
 void Member::abort(std::string_view action) {

@@ -38,9 +38,10 @@ class Member : public std::enable_shared_from_this<Member> {
   /// Creates the member, and blocks until the connections that carry its heartbeats and reports of failure
   /// are open. `job` has the settings and the engine, which a job's communicators share. `id`
   /// identifies the communicator, and is the same on every rank. `members[i]` is the number that rank i has
-  /// in the whole job.
+  /// in the whole job. If `failure` is set, the communicator starts with that error.
   static Communicator join(std::shared_ptr<const JoinedJob> job, std::uint64_t id, int rank,
-                           std::vector<int> members, Seconds timeout, IfFailed if_failed = IfFailed::leave);
+                           std::vector<int> members, Seconds timeout, IfFailed if_failed = IfFailed::leave,
+                           std::optional<Error> failure = {});
 
   Member(const Member&) = delete;
   Member& operator=(const Member&) = delete;
@@ -88,6 +89,8 @@ class Member : public std::enable_shared_from_this<Member> {
   void start_with(const Message& message) {
     driver().start(*actor_, message);
   }
+  /// The error with which the communicator has failed, if it has.
+  std::optional<Error> failure();
   /// Fails the communicator on every rank. The error's text is "rank N " followed by `action`.
   void abort(std::string_view action);
   /// Implements `Communicator::close`.

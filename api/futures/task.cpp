@@ -37,6 +37,11 @@ void abandon(Task& task, bool unwinding) {
   for (TaskPtr earlier = task.source(); earlier; earlier = earlier->source()) earlier->abandon(unwinding);
 }
 
+void withdraw(Task& task) {
+  task.withdraw();
+  for (TaskPtr earlier = task.source(); earlier; earlier = earlier->source()) earlier->withdraw();
+}
+
 [[gnu::noinline]] static void* wait_and_take(Task& task) {
   task.finished_at_creation ? task.fork_guard.throw_if_inherited() : wait_until_finished(task);
   return task.take();
@@ -50,7 +55,9 @@ void abandon(Task& task, bool unwinding) {
 }
 
 void cancel(Task& task) {
-  if (!wait_for(task, Seconds::zero())) abandon(task, false);
+  if (wait_for(task, Seconds::zero())) return;
+  abandon(task, false);
+  withdraw(task);
 }
 
 void drop(Task& task) noexcept {

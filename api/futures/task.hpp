@@ -34,6 +34,8 @@ class Task {
   /// that an exception is destroying the future. The task must then end soon, even if it has to abort its
   /// communicator, because the other ranks may never do their part.
   virtual void abandon(bool unwinding) = 0;
+  /// Withdraws the task's `cancellable` sends. `Future::cancel` does that, but dropping a future does not.
+  virtual void withdraw() {}
   /// Returns the task that this one is waiting for, as `a.then(f)` waits for `a`, or null. Such chains can be
   /// long enough for recursion to overflow the stack. So `wait` and `abandon` cover this task alone, and
   /// their callers follow `source` in a loop.
@@ -67,6 +69,9 @@ TaskPtr make_failed(const std::shared_ptr<Member>& member, std::exception_ptr er
 
 /// Abandons a task, and the whole chain of its sources.
 void abandon(Task& task, bool unwinding);
+
+/// The same for `Task::withdraw`.
+void withdraw(Task& task);
 
 /// Returns true if this thread is running the `f` of some `b = a.then(f)`, and `b` has been dropped. A long
 /// continuation, such as that of `grow`, polls this in order to stop early.

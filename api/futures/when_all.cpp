@@ -60,6 +60,10 @@ void WhenAll::abandon(bool unwinding) {
   for (const TaskPtr& task : sources_) detail::abandon(*task, unwinding);
 }
 
+void WhenAll::withdraw() {
+  for (const TaskPtr& task : sources_) detail::withdraw(*task);
+}
+
 void WhenAll::discard() {
   for (const TaskPtr& task : sources_) task->discard();
 }

@@ -13,6 +13,7 @@ class WhenAll : public Task {
   bool wait(Seconds limit) override;
   void on_finish(std::function<void()> callback) override;
   void abandon(bool unwinding) override;
+  void withdraw() override;
   void discard() override;
   [[nodiscard]] std::shared_ptr<Member> member() const override;
 

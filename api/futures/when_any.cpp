@@ -38,6 +38,7 @@ class WatchedTask final : public Task {
 
   bool wait(Seconds limit) override { return wait_for(*task_, limit); }
   void abandon(bool unwinding) override { detail::abandon(*task_, unwinding); }
+  void withdraw() override { detail::withdraw(*task_); }
   void* take() override { return task_->take(); }
   void discard() override { task_->discard(); }
   [[nodiscard]] std::shared_ptr<Member> member() const override { return task_->member(); }
@@ -96,6 +97,12 @@ class WhenAny final : public Task {
   void abandon(bool unwinding) override {
     for (const TaskPtr& task : sources_) {
       if (task) detail::abandon(*task, unwinding);
+    }
+  }
+
+  void withdraw() override {
+    for (const TaskPtr& task : sources_) {
+      if (task) detail::withdraw(*task);
     }
   }
 

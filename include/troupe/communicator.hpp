@@ -92,6 +92,8 @@ class TROUPE_API Communicator {
   [[nodiscard]] int size() const;
   /// Returns a number, 0 or more, that is equal for the ranks on one host and differs between hosts.
   [[nodiscard]] int host_of(int rank) const;
+  /// For each rank, its number in the communicator that its job's join or latest `grow` returned.
+  [[nodiscard]] const std::vector<int>& job_ranks() const;
 
   /// Finishes when every rank has called it.
   Future<void> barrier(const CallOptions& options = {});
@@ -204,7 +206,7 @@ class TROUPE_API Communicator {
   /// communicator fails, and its calls name that rank.
   [[nodiscard]] Communicator subgroup(std::span<const int> ranks, int tag = 0);
 
-  /// Blocks until every rank has called it or is dead, and gives all survivors the same result, even if ranks
+  /// Blocks until every rank has called it or is gone, and gives all survivors the same result, even if ranks
   /// die meanwhile. It does not disturb this communicator's other calls, and works any number of times even
   /// if the communicator has failed. Like `shrink`, it throws on a rank that is cut off from the majority.
   Agreement agree(std::uint64_t flags);

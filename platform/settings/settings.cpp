@@ -73,6 +73,8 @@ Seconds parse_seconds(std::string_view source, std::string_view text) {
 Settings read_general_settings(const JoinOptions& options, const Environment& environment) {
   Settings settings;
   settings.strict = options.strict;
+  if (options.max_waiting_sends == 0) refuse_value("the max_waiting_sends option", "0", "1 or more");
+  settings.max_waiting_sends = options.max_waiting_sends;
   settings.secret = options.secret.value_or(environment("TROUPE_SECRET").value_or(""));
   settings.uses_default_secret = settings.secret.empty();
   if (normalized_name(settings.secret) == "off") settings.secret.clear();

@@ -20,7 +20,7 @@ bool SurvivorAgreement::holds(fsm::SurvivorAgreement::Guard guard) const {
 }
 
 std::string SurvivorAgreement::name() const {
-  return fmt::format("the shrink on rank {} of communicator {:x}", ports_.rank(), communicator_);
+  return fmt::format("the {} on rank {} of communicator {:x}", terms_.call, ports_.rank(), communicator_);
 }
 
 void SurvivorAgreement::trace(const fsm::Row<fsm::SurvivorAgreement>& row) const {
@@ -65,13 +65,14 @@ void SurvivorAgreement::on_request(int from) {
 void SurvivorAgreement::reject_requests_below(int limit) {
   const auto end = requesters_.lower_bound(limit);
   for (auto requester = requesters_.begin(); requester != end; ++requester)
-    send(*requester, decision_ ? Notice(Decide{*decision_}) : Abandon{});
+    decision_ ? send(*requester, Decide{*decision_}) : send(*requester, Abandon{});
   requesters_.erase(requesters_.begin(), end);
 }
 
-void SurvivorAgreement::begin(std::uint64_t finished, bool allow_minority) {
-  promise_.finished = finished;
-  allow_minority_ = allow_minority;
+void SurvivorAgreement::begin(Terms terms) {
+  terms_ = std::move(terms);
+  promise_.finished = terms_.finished;
+  promise_.flags = terms_.flags;
   detector_.check_local_deaths();
 }
 
@@ -92,13 +93,32 @@ const ShrinkDecision* SurvivorAgreement::advance(bool out_of_time) {
   }
 }
 
+const ShrinkDecision* SurvivorAgreement::advance_for(Call& call) {
+  const bool out_of_time = call.waited(Clock::now()) >= call.timeout;
+  const ShrinkDecision* const decision = advance(out_of_time);
+  if (decision != nullptr || !out_of_time) return decision;
+  const std::string timed_out =
+      fmt::format("{} on rank {} timed out after {} s", terms_.call, ports_.rank(), call.timeout.count());
+  const std::vector<int> late = awaited_ranks();
+  // A Prepare shows that the leader has made its call.
+  if (requesters_.contains(leader_)) {
+    throw Error(ErrorCode::timeout,
+                fmt::format("{}. Rank {}, which leads it, is waiting for another, which its own error names. "
+                            "Every survivor must call it",
+                            timed_out, late.at(0)));
+  }
+  throw Error(ErrorCode::timeout,
+              fmt::format("{}, waiting for {}. Every survivor must call it", timed_out, list_ranks(late)),
+              late);
+}
+
 // With allow_minority, a small group whose leader this rank thought dead may have decided on its own. That
 // group may go on, but its decision must not stop the remaining ranks from forming a group of their own.
 void SurvivorAgreement::discard_minority_decision() {
-  if (!decision_ || !allow_minority_) return;
+  if (!decision_ || !terms_.allow_minority) return;
   const std::vector<int>& group = decision_->survivors;
   if (std::ranges::binary_search(group, ports_.rank()) || alive(group.front()) ||
-      2 * std::ssize(group) > ports_.size())
+      2 * std::ssize(group) > (terms_.members.empty() ? ports_.size() : std::ssize(terms_.members)))
     return;
   for (const int rank : group) detector_.suspect(rank);
   decision_.reset();
@@ -106,18 +126,18 @@ void SurvivorAgreement::discard_minority_decision() {
 
 // Every rank passes the decision on, so that it reaches all even if the leader dies while sending it.
 const ShrinkDecision& SurvivorAgreement::announce() {
-  ports_.notify_all(Lane::control, Decide{*decision_});
+  send_to_linked(Decide{*decision_});
   requesters_.clear();
   if (std::ranges::binary_search(decision_->survivors, ports_.rank())) return *decision_;
   throw Error(ErrorCode::peer_silent,
-              fmt::format("shrink: {} went on without rank {}, which was frozen, cut off or too late",
-                          list_ranks(decision_->survivors), ports_.rank()),
+              fmt::format("{}: {} went on without rank {}, which was frozen, cut off or too late",
+                          terms_.call, list_ranks(decision_->survivors), ports_.rank()),
               {ports_.rank()});
 }
 
 void SurvivorAgreement::abandon() {
   if (machine_.fire(Event::abandon, *this) != Action::withdraw) return;
-  ports_.notify_all(Lane::control, Abandon{});
+  send_to_linked(Abandon{});
   requesters_.clear();
 }
 
@@ -164,13 +184,18 @@ void SurvivorAgreement::accept(const ShrinkDecision& proposal) {
 void SurvivorAgreement::prepare() {
   leader_ = ports_.rank();
   reject_requests_below(leader_);
-  for (int rank = leader_ + 1; rank < ports_.size(); ++rank) send(rank, Prepare{});
+  for (int rank = leader_ + 1; rank < ports_.size(); ++rank) {
+    if (is_member(rank)) send(rank, Prepare{});
+  }
 }
 
 void SurvivorAgreement::propose() {
-  ShrinkDecision fresh{live_ranks(), promise_.finished};
+  ShrinkDecision fresh{live_ranks(), promise_.finished, promise_.flags};
   for (const auto& [rank, promised] : promises_) {
-    if (alive(rank)) fresh.finished = std::min(fresh.finished, promised.finished);
+    if (alive(rank)) {
+      fresh.finished = std::min(fresh.finished, promised.finished);
+      fresh.flags &= promised.flags;
+    }
     // The latest proposal that anyone accepted may have been decided already, so it must be repeated.
     if (promised.proposer > promise_.proposer) {
       promise_.proposer = promised.proposer;
@@ -201,7 +226,7 @@ std::vector<int> SurvivorAgreement::unaccounted_for() const {
   }
   std::vector<int> ranks;
   for (int rank = 0; rank < ports_.size(); ++rank) {
-    if (!alive(rank) && !departed.contains(rank)) ranks.push_back(rank);
+    if (is_member(rank) && !alive(rank) && !departed.contains(rank)) ranks.push_back(rank);
   }
   return ranks;
 }
@@ -209,7 +234,8 @@ std::vector<int> SurvivorAgreement::unaccounted_for() const {
 bool SurvivorAgreement::has_quorum() const {
   const std::vector<int> others = unaccounted_for();
   const std::size_t present = live_ranks().size();
-  return allow_minority_ || present > others.size() || (present == others.size() && leader_ < others[0]);
+  return terms_.allow_minority || present > others.size() ||
+         (present == others.size() && leader_ < others[0]);
 }
 
 // A dying process closes its connections a little before its host can prove that it has ended. Only a member
@@ -230,9 +256,9 @@ void SurvivorAgreement::await_proof(bool out_of_time) {
       wait_for_proof_.elapsed() < std::min(detector_.peer_timeout(), max_wait))
     return;
   throw Error(ErrorCode::peer_silent,
-              fmt::format("shrink: rank {} is one of {} who can agree, and {} may be alive and go on without "
+              fmt::format("{}: rank {} is one of {} who can agree, and {} may be alive and go on without "
                           "them. Only a shrink with allow_minority goes on regardless",
-                          leader_, live_ranks().size(), list_ranks(others)),
+                          terms_.call, leader_, live_ranks().size(), list_ranks(others)),
               others);
 }
 

@@ -16,6 +16,9 @@
 //
 // For example, if a partition separates ranks 0 and 1 from ranks 2, 3 and 4, then rank 2 leads its group to a
 // decision, and rank 0's shrink fails. If ranks 2, 3 and 4 are instead proven dead, ranks 0 and 1 go on.
+//
+// `agree` and `subgroup` use the same protocol, among some of the ranks and without a failure
+// (agreements.hpp).
 #pragma once
 
 #include <map>
@@ -30,27 +33,42 @@
 namespace troupe {
 
 /// One rank's part in the agreement, as follower or leader. It belongs to the rank actor, and serves one
-/// shrink at most. When one of its functions throws during the shrink, the rank calls `abandon`. A rank has
+/// call at most. When one of its functions throws during that call, the rank calls `abandon`. A rank has
 /// "departed" if it has said that it is leaving, or its host shows that its process has ended. A "quorum" is
 /// a group large enough to decide, by the rule above.
 class SurvivorAgreement {
  public:
   /// `ports` are the rank's connections, and `detector` says which ranks are alive or departed. `loop` and
   /// `communicator` serve only to log the transitions.
-  SurvivorAgreement(const Loop& loop, std::uint64_t communicator, Ports& ports, FailureDetector& detector)
-      : loop_(loop), communicator_(communicator), ports_(ports), detector_(detector) {}
+  SurvivorAgreement(const Loop& loop, std::uint64_t communicator, Ports& ports, FailureDetector& detector,
+                    AgreementId id = {})
+      : loop_(loop), communicator_(communicator), ports_(ports), detector_(detector), id_(id) {}
+
+  /// What this rank brings to the agreement.
+  struct Terms {
+    /// The name of the program's call, for errors.
+    std::string_view call = "shrink";
+    /// The ranks that take part, in rising order, or none to mean all. They must be the same on each of them.
+    std::vector<int> members{};
+    /// The number of the last collective that this rank finished. The decision has the lowest such number
+    /// among the survivors, and the bitwise AND of their `flags`.
+    std::uint64_t finished = 0;
+    std::uint64_t flags = 0;
+    /// A leader needs no quorum.
+    bool allow_minority = false;
+  };
 
   /// Takes a notice from a control link. Call it before `begin` too, since other ranks may start earlier.
   void on_notice(int from, const Notice& notice);
-  /// `finished` is the number of the last collective that this rank finished; the decision has the lowest
-  /// such number among the survivors. With `allow_minority`, a leader needs no quorum. `advance` or `abandon`
-  /// must follow.
-  void begin(std::uint64_t finished, bool allow_minority);
+  /// `advance` or `abandon` must follow.
+  void begin(Terms terms);
   /// Takes every step that is possible now. Returns null until the survivors have agreed, and then the
   /// decision, which this object owns. Throws if they went on without this rank, or if this rank leads and
   /// cannot get a quorum. A leader that lacks a quorum may first wait up to 5 s for proof that a disconnected
   /// rank has died; `out_of_time` ends that wait.
   const ShrinkDecision* advance(bool out_of_time);
+  /// Like `advance`, but also throws if `call` has timed out.
+  const ShrinkDecision* advance_for(Call& call);
   /// Withdraws this rank, so that the others can go on without it.
   void abandon();
 
@@ -61,8 +79,6 @@ class SurvivorAgreement {
   [[nodiscard]] bool has_voted() const { return promise_.proposer >= 0 || decision_; }
   /// The ranks that this one waits for: its leader or, if it leads, the followers that have not replied.
   [[nodiscard]] std::vector<int> awaited_ranks() const;
-  /// Whether this rank's leader has sent Prepare, which shows that the leader has called shrink.
-  [[nodiscard]] bool leader_has_begun() const { return requesters_.contains(leader_); }
 
   // What fsm::Machine requires of its owner. The states are in fsm/survivor_agreement_table.hpp.
   [[nodiscard]] bool holds(fsm::SurvivorAgreement::Guard guard) const;
@@ -74,12 +90,26 @@ class SurvivorAgreement {
   using Event = fsm::SurvivorAgreement::Event;
   using Action = fsm::SurvivorAgreement::Action;
 
+  [[nodiscard]] bool is_member(int rank) const {
+    return terms_.members.empty() || std::ranges::binary_search(terms_.members, rank);
+  }
   [[nodiscard]] bool alive(int rank) const {
-    return detector_.liveness_of(rank) == FailureDetector::Liveness::alive &&
+    return is_member(rank) && detector_.liveness_of(rank) == FailureDetector::Liveness::alive &&
            !detector_.departed().contains(rank);
   }
   [[nodiscard]] int lowest_live_rank() const;
-  void send(int rank, const Notice& notice) { ports_.at(Lane::control, rank).notify(notice); }
+  template <class Message>
+  void send(int rank, Message notice) {
+    notice.agreement = id_;
+    ports_.at(Lane::control, rank).notify(notice);
+  }
+  /// Sends to each member with which this rank has a control link.
+  template <class Message>
+  void send_to_linked(const Message& notice) {
+    for (const auto& port : ports_.created(Lane::control)) {
+      if (is_member(port->peer())) send(port->peer(), notice);
+    }
+  }
   /// Throws a protocol error that blames `from`, unless the survivors are valid ranks in rising order.
   void validate(const ShrinkDecision& decision, int from) const;
   /// Notes that `from` has sent Prepare or LeaderPromise, and so waits for an answer from this rank.
@@ -117,8 +147,9 @@ class SurvivorAgreement {
   std::uint64_t communicator_;
   Ports& ports_;
   FailureDetector& detector_;
+  AgreementId id_;
   fsm::SurvivorAgreementMachine machine_;
-  bool allow_minority_ = false;
+  Terms terms_;
   /// The rank that this one follows, or this rank if it leads, or -1 if none has been chosen.
   int leader_ = -1;
   /// This rank's latest vote, which it sends to each new leader.

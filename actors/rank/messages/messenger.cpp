@@ -26,19 +26,22 @@ std::size_t batched_bytes(std::size_t payload) {
 
 }  // namespace
 
-Chunking Messenger::chunking_of(const Signature& envelope) const {
+Chunking Messenger::chunking_of(const Call& call, const Signature& envelope) const {
   // Use the small chunks of a plan that talks to every rank, since any number of peers may be sending at
   // once.
   const std::size_t element = size_of(envelope.type);
   Chunking chunking = make_chunking({.peers = group_.size()}, Pattern::all_gather,
                                     {envelope.count, element, element}, group_);
-  if (group_.networked()) return chunking;
-  // In shared memory, the receiver is idle while the first chunk is written, and the sender while the last is
-  // read. Two chunks for each slot make that a small share of the time.
-  const std::size_t share =
-      std::bit_ceil(envelope.count / (2 * std::size_t{group_.message_geometry().send_depth}));
-  chunking.chunk = std::min(chunking.chunk, std::max(share, pipeline_bytes / element));
-  chunking.turns = std::max<std::size_t>((envelope.count + chunking.chunk - 1) / chunking.chunk, 1);
+  if (!group_.networked()) {
+    // In shared memory, the receiver is idle while the first chunk is written, and the sender while the last
+    // is read. Two chunks for each slot make that a small share of the time.
+    const std::size_t share =
+        std::bit_ceil(envelope.count / (2 * std::size_t{group_.message_geometry().send_depth}));
+    chunking.chunk = std::min(chunking.chunk, std::max(share, pipeline_bytes / element));
+  }
+  // A truncated message keeps the whole message's chunk size, by which a send from a GPU has been staged.
+  chunking.block = chunking.total = kept_count(call, envelope);
+  chunking.turns = std::max<std::size_t>((chunking.block + chunking.chunk - 1) / chunking.chunk, 1);
   return chunking;
 }
 
@@ -63,7 +66,7 @@ void Messenger::send(Call& call) {
   Peer& to = peer_state(call.peer);
   if (!call.gpu && to.queued_sends.empty() && to.port.can_put() && is_eager(call, to.budget))
     return send_eagerly(to, call);
-  if (to.queued_sends.size() + to.announced.size() >= max_envelopes) [[unlikely]]
+  if (to.queued_sends.size() + to.announced.size() >= group_.max_waiting_sends) [[unlikely]]
     return refuse_send(call);
   if (call.gpu) stage(call, call.signature).post_copies();
   to.queued_sends.push_back(&call);
@@ -72,7 +75,7 @@ void Messenger::send(Call& call) {
 
 void Messenger::refuse_send(Call& call) {
   fail(call, {ErrorCode::limit, fmt::format("send: {} sends to rank {} are already waiting to be received",
-                                            max_envelopes, call.peer)});
+                                            group_.max_waiting_sends, call.peer)});
 }
 
 void Messenger::on_port_update(Port& port) {
@@ -109,10 +112,19 @@ bool Messenger::read_other(Peer& from, const Frame& frame) {
     from.budget += header.signature.count;
   } else if (header.kind == FrameKind::clear) {
     const auto cleared = from.announced.extract(header.signature.call);
-    if (!cleared) from.port.throw_protocol_error("a clearance for no message");
+    if (!cleared || header.signature.count > cleared.mapped()->count)
+      from.port.throw_protocol_error("a clearance for no message");
+    cleared.mapped()->count = header.signature.count;
+    cleared.mapped()->is_withdrawing = false;
     from.outgoing.calls.emplace_back(cleared.mapped(), cleared.mapped()->signature);
   } else if (header.kind == FrameKind::envelope) {
     accept(from, {from.port.peer(), header.signature, false, nullptr}, header.bytes);
+  } else if (header.kind == FrameKind::withdraw) {
+    drop_envelope(from, header.signature);
+  } else if (header.kind == FrameKind::withdrawn) {
+    const auto dropped = from.announced.extract(header.signature.call);
+    if (!dropped) from.port.throw_protocol_error("a withdrawal of no message");
+    fail_as_cancelled(*dropped.mapped());
   } else {
     from.port.throw_protocol_error("a malformed message");
   }
@@ -134,13 +146,13 @@ void Messenger::read_batch(Peer& from, std::span<const std::byte> batch) {
 
 bool Messenger::has_to_write(const Peer& to) {
   return !to.queued_sends.empty() || !to.outgoing.calls.empty() || !to.incoming.calls.empty() ||
-         to.to_refund >= min_refund;
+         !to.control_frames.empty() || to.to_refund >= min_refund;
 }
 
 void Messenger::write(Peer& to) {
   Port& port = to.port;
-  for (; port.can_put() && !to.to_clear.empty(); to.to_clear.pop_front()) {
-    port.put(FrameKind::clear, to.to_clear.front());
+  for (; port.can_put() && !to.control_frames.empty(); to.control_frames.pop_front()) {
+    port.put(to.control_frames.front().first, to.control_frames.front().second);
   }
   if (port.can_put() && to.to_refund >= min_refund) {
     port.put(FrameKind::refund, {.count = std::exchange(to.to_refund, 0)});
@@ -238,8 +250,8 @@ bool Messenger::advance(Stream& stream) {
   const auto [call, envelope] = stream.calls.front();
   if (!std::exchange(stream.begun, true)) {
     const std::size_t element = size_of(envelope.type);
-    const Chunking chunking = chunking_of(envelope);
-    const bool large = static_cast<double>(bytes_of(envelope)) >= group_.platform.streaming_bytes;
+    const Chunking chunking = chunking_of(*call, envelope);
+    const bool large = static_cast<double>(chunking.total * element) >= group_.platform.streaming_bytes;
     stream.program = {
         .plan = &stream.plan, .chunking = chunking, .element_bytes = element, .streaming = large};
     if (!call->gpu) stream.executor.begin(*call, stream.program, envelope);

@@ -35,8 +35,6 @@ class Messenger {
   /// The size of a batch of eager messages, and the least size of a fragment of one. A frame of this size
   /// costs little beside its copies, and the receiver can read one while the sender writes the next.
   static constexpr std::size_t pipeline_bytes = 16U << 10;
-  /// How many sends to one peer may wait for their receives. One more fails with ErrorCode::limit.
-  static constexpr std::size_t max_envelopes = 1U << 16;
 
   Messenger(Ports& ports, const CommunicatorInfo& group);
 
@@ -47,9 +45,12 @@ class Messenger {
   void send(Call& call);
   /// Takes a receive, a probe or a matched probe.
   void receive(Call& call);
-  /// Cancels a receive or a probe that has not been matched or, given null, all such calls. The call at
-  /// `address` may have finished and been destroyed. Null spares the calls that a message from this rank to
-  /// itself may be about to match, so follow it with `finish_cancelling`.
+  /// Whether a receive or a probe would find its message at once.
+  [[nodiscard]] bool has_message_for(const Call& call) { return unexpected_.find(call) != nullptr; }
+  /// Cancels a receive or a probe that has not been matched or, given null, all such calls. Given a
+  /// `cancellable` send, it starts to withdraw that. The call at `address` may have finished and been
+  /// destroyed. Null spares the calls that a message from this rank to itself may be about to match, so
+  /// follow it with `finish_cancelling`.
   void cancel(const Call* address);
   /// Call this after each message to a closing rank. Once the rank's messages to itself have arrived, it
   /// cancels the receives that were spared, and the sends to itself that no receive has matched.
@@ -113,8 +114,8 @@ class Messenger {
     std::size_t budget = eager_budget;
     Stream outgoing;
 
-    /// Envelopes that have been matched, and whose `clear` frames wait for credit.
-    std::deque<Signature> to_clear;
+    /// The `clear`, `withdraw` and `withdrawn` frames that wait for credit.
+    std::deque<std::pair<FrameKind, Signature>> control_frames;
     /// Bytes of the peer's eager budget that are free again, and not yet refunded.
     std::size_t to_refund = 0;
     /// The number of the peer's messages in `unexpected_`.
@@ -130,8 +131,12 @@ class Messenger {
 
   static std::size_t bytes_of(const Signature& envelope) { return envelope.count * size_of(envelope.type); }
   static std::size_t cost_of(std::size_t payload_bytes) { return payload_bytes + bookkeeping_bytes; }
+  /// How many of a message's elements the call moves, which is all of them unless its receive truncates it.
+  static std::size_t kept_count(const Call& call, const Signature& envelope) {
+    return call.count * size_of(call.signature.type) / size_of(envelope.type);
+  }
   [[nodiscard]] bool is_eager(const Call& send, std::size_t budget) const {
-    return send.input.bytes <= eager_bytes_ && cost_of(send.input.bytes) <= budget;
+    return !send.synchronous && send.input.bytes <= eager_bytes_ && cost_of(send.input.bytes) <= budget;
   }
 
   Peer& peer_state(int rank) {
@@ -140,7 +145,7 @@ class Messenger {
   /// False while a send has to wait for the GPU to copy its first segment.
   [[nodiscard]] bool can_leave(Call& send) const { return !send.gpu || staged_.at(&send).can_move(); }
   /// How a rendezvous cuts the message. Both ends do it alike.
-  [[nodiscard]] Chunking chunking_of(const Signature& envelope) const;
+  [[nodiscard]] Chunking chunking_of(const Call& call, const Signature& envelope) const;
   void finish(Call& call) {
     if (call.gpu && !finish_staging(call)) [[unlikely]]
       return;
@@ -188,6 +193,9 @@ class Messenger {
   /// Gives a message to a receive. Returns false if the size or type does not fit, which fails that receive
   /// and leaves the message for another.
   bool deliver(Call& call, Peer& from, const IncomingMessage& message);
+  /// The rest of `deliver`, for a message that is too large, or not of the receive's type. Sets the receive's
+  /// results, or fails it and returns false.
+  [[gnu::noinline]] bool match_loosely(Call& receive, const IncomingMessage& message);
   [[gnu::noinline]] void clear_to_send(Call& receive, Peer& from, const Signature& envelope);
   [[gnu::noinline]] void refuse_message(Call& receive, const IncomingMessage& message);
   [[gnu::noinline]] void finish_probe(Call& probe, const IncomingMessage& message);
@@ -206,6 +214,9 @@ class Messenger {
   [[nodiscard]] std::string describe(const Call& call) const;
   void fail(Call& call, Error cause);
   void fail_as_cancelled(Call& call);
+  void withdraw(Call& send);
+  /// Answers a `withdraw` frame. A message that has matched needs no answer, since its send just goes on.
+  void drop_envelope(Peer& from, const Signature& envelope);
   [[nodiscard]] bool has_frames_in_transit_to_self() const;
   /// Fails the sends to this peer, and the receives that are matched with its messages.
   void fail_transfers(Peer& other, const Error& cause);
@@ -221,6 +232,8 @@ class Messenger {
   /// The size of the largest eager message, which is one chunk, and at least 16 KiB.
   std::size_t eager_bytes_;
   PendingCalls pending_;
+  /// How many ticks are to pass before the calls' deadlines are checked again.
+  std::size_t ticks_to_skip_ = 0;
   /// The peers that this rank has exchanged messages with, in the order of their first use.
   std::vector<std::unique_ptr<Peer>> peers_;
   std::vector<Peer*> peers_by_rank_;

@@ -22,18 +22,42 @@ void Messenger::fail_as_cancelled(Call& call) {
   fail(call, {ErrorCode::cancelled, describe(call) + " was cancelled"});
 }
 
+void Messenger::withdraw(Call& send) {
+  Peer& to = peer_state(send.peer);
+  // A send gets its number when it leaves the queue.
+  if (send.signature.call == 0) {
+    const auto queued = to.queued_sends.back() == &send ? to.queued_sends.end() - 1
+                                                        : std::ranges::find(to.queued_sends, &send);
+    to.queued_sends.erase(queued);
+    fail_as_cancelled(send);
+  } else if (to.announced.contains(send.signature.call) && !std::exchange(send.is_withdrawing, true)) {
+    to.control_frames.emplace_back(FrameKind::withdraw, send.signature);
+  }
+  write(to);
+}
+
+void Messenger::drop_envelope(Peer& from, const Signature& envelope) {
+  UnexpectedMessages::Entry* const stored = unexpected_.find_envelope(from.port.peer(), envelope.call);
+  if (stored == nullptr || stored->claim != 0) return;
+  --from.unmatched;
+  unexpected_.remove(*stored);
+  from.control_frames.emplace_back(FrameKind::withdrawn, envelope);
+}
+
 bool Messenger::has_frames_in_transit_to_self() const {
   const Peer* const self = peers_by_rank_[ports_.rank()];
   const auto is_own = [this](const auto& held) { return held.first->peer == ports_.rank(); };
   return self != nullptr &&
          (std::ranges::any_of(held_clearances_, is_own) || !self->queued_sends.empty() ||
-          !self->to_clear.empty() || self->port.frames_sent() != self->port.frames_received());
+          !self->control_frames.empty() || self->port.frames_sent() != self->port.frames_received());
 }
 
 void Messenger::cancel(const Call* address) {
   if (address != nullptr) {
     Call* const call = pending_.find(address);
-    if (call != nullptr && call->posted_as != 0) fail_as_cancelled(*call);
+    if (call == nullptr) return;
+    if (call->posted_as != 0) return fail_as_cancelled(*call);
+    if (call->cancellable) withdraw(*call);
     return;
   }
   const bool expects_own_messages = has_frames_in_transit_to_self();
@@ -57,13 +81,22 @@ void Messenger::tick(Clock::time_point now, bool alone) {
             other->port.unreachable_error(fmt::format("a message on rank {}", ports_.rank()), now))
       fail_transfers(*other, *error);
   }
+  if (ticks_to_skip_ > 0) {
+    --ticks_to_skip_;
+    return;
+  }
   alone = alone && std::ranges::all_of(ports_.created(Lane::message), [&](const auto& port) {
             return port->ended() || port->peer() == ports_.rank();
           });
+  std::size_t calls = 0;
   pending_.for_each([&](Call& call) {
+    ++calls;
     if (call.posted_as == 0) return check_deadline(call, now);
     if (std::optional<Error> error = receive_error(call, now, alone)) fail(call, std::move(*error));
   });
+  // Checking a million calls on every tick would leave no time to run them.
+  constexpr std::size_t calls_per_tick = 1U << 16;
+  ticks_to_skip_ = calls / calls_per_tick;
 }
 
 // A transfer that the peer may know of cannot be cancelled, so its timeout fails the whole communicator.
@@ -107,10 +140,11 @@ void Messenger::for_each_call(const CallVisitor& visit) const {
 // throws.
 void Messenger::fail_transfers(Peer& other, const Error& cause) {
   other.port.reclaim();
-  other.to_clear.clear();
+  other.control_frames.clear();
   if (Call* const call = std::exchange(other.reassembly.receive, nullptr)) fail(*call, cause);
   for (Call* call : std::exchange(other.queued_sends, {})) fail(*call, cause);
-  for (const auto& [number, call] : std::exchange(other.announced, {})) fail(*call, cause);
+  for (const auto& [number, call] : std::exchange(other.announced, {}))
+    call->is_withdrawing ? fail_as_cancelled(*call) : fail(*call, cause);
   for (Stream* stream : {&other.outgoing, &other.incoming}) {
     for (const auto& [call, envelope] : std::exchange(stream->calls, {})) fail(*call, cause);
     stream->begun = false;

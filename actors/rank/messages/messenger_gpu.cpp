@@ -8,8 +8,9 @@
 namespace troupe {
 
 StagedMessage& Messenger::stage(Call& call, const Signature& envelope) {
-  return staged_.try_emplace(&call, call, bytes_of(envelope), chunking_of(envelope), size_of(envelope.type))
-      .first->second;
+  const Chunking chunking = chunking_of(call, envelope);
+  const std::size_t element = size_of(envelope.type);
+  return staged_.try_emplace(&call, call, chunking.total * element, chunking, element).first->second;
 }
 
 bool Messenger::holds_clearance(Call& receive, const Signature& envelope) {
@@ -25,7 +26,14 @@ bool Messenger::advance_segments(Stream& stream) {
   while (!message.is_moved()) {
     if (!message.is_moving()) {
       if (!message.can_move()) return false;
-      stream.executor.begin_turns(*call, stream.program, envelope, message.begin_move(), message.turns());
+      const std::size_t first_turn = message.begin_move();
+      // The receive has truncated the message before this segment.
+      if (first_turn >= stream.program.chunking.turns) {
+        message.end_move();
+        message.post_copies();
+        continue;
+      }
+      stream.executor.begin_turns(*call, stream.program, envelope, first_turn, message.turns());
     }
     if (!stream.executor.advance()) return false;
     // A link may still be sending from the slot that is about to be filled again.

@@ -9,22 +9,23 @@
 namespace troupe {
 namespace {
 
-// An empty message fits a buffer of any type.
-bool fits(const Call& receive, const Signature& envelope) {
-  const bool same_type = envelope.type == receive.signature.type &&
-                         envelope.label == receive.signature.label &&
-                         (receive.width == 1 || envelope.count % receive.width == 0);
-  return envelope.count <= receive.count && (same_type || envelope.count == 0);
+bool has_same_type(const Call& receive, const Signature& envelope) {
+  return envelope.type == receive.signature.type && envelope.label == receive.signature.label &&
+         (receive.width == 1 || envelope.count % receive.width == 0);
 }
 
-// A program may know no more of a message's type than a probe has told it. So a matched message also fits a
-// buffer of its plain elements, or of bytes.
-bool fits_untyped(const Call& receive, const Signature& envelope) {
+// An empty message fits a buffer of any type.
+bool fits(const Call& receive, const Signature& envelope) {
+  return envelope.count <= receive.count && (has_same_type(receive, envelope) || envelope.count == 0);
+}
+
+// A program may know no more of a message's type than a probe has told it. So a matched message also goes
+// into a buffer of its plain elements, or of bytes.
+bool takes_untyped(const Call& receive, const Signature& envelope) {
   const Signature& wanted = receive.signature;
   const bool holds_bytes = wanted.type == DataType::byte || wanted.type == DataType::uint8;
   return wanted.claim() != 0 && wanted.label == TypeLabel::none && receive.width == 1 &&
-         (holds_bytes || wanted.type == envelope.type) &&
-         envelope.count <= receive.output.bytes / size_of(envelope.type);
+         (holds_bytes || wanted.type == envelope.type);
 }
 
 void write_payload(const Call& receive, std::size_t offset, std::span<const std::byte> payload) {
@@ -143,34 +144,46 @@ void Messenger::accept_fragment(Peer& from, const Signature& envelope, std::span
 
 UnexpectedMessages::Entry& Messenger::store(Peer& from, const IncomingMessage& message,
                                             std::size_t payload_bytes) {
-  if (++from.unmatched > max_envelopes + eager_budget / bookkeeping_bytes)
-    from.port.throw_protocol_error("more messages than it may");
+  constexpr std::size_t max_eager = eager_budget / bookkeeping_bytes;
+  if (++from.unmatched > max_eager && from.unmatched - max_eager > group_.max_waiting_sends)
+    from.port.throw_protocol_error("more messages than this rank's max_waiting_sends allows");
   return unexpected_.add(message, payload_bytes);
 }
 
 bool Messenger::deliver(Call& call, Peer& from, const IncomingMessage& message) {
-  const bool is_typed = fits(call, message.envelope);
-  if (!is_typed && !fits_untyped(call, message.envelope)) [[unlikely]] {
-    refuse_message(call, message);
+  if (fits(call, message.envelope)) [[likely]] {
+    note_match(call, message);
+  } else if (!match_loosely(call, message)) {
     return false;
   }
-  note_match(call, message);
-  if (!is_typed) call.count = bytes_of(message.envelope) / size_of(call.signature.type);
   if (!message.eager) {
     clear_to_send(call, from, message.envelope);
     return true;
   }
-  const std::size_t bytes = bytes_of(message.envelope);
-  write_payload(call, 0, {message.payload, bytes});
-  from.to_refund += cost_of(bytes);
+  write_payload(call, 0, {message.payload, call.count * size_of(call.signature.type)});
+  from.to_refund += cost_of(bytes_of(message.envelope));
   finish(call);
+  return true;
+}
+
+bool Messenger::match_loosely(Call& receive, const IncomingMessage& message) {
+  const Signature& envelope = message.envelope;
+  const std::size_t room = kept_count(receive, envelope);
+  if (!(has_same_type(receive, envelope) || takes_untyped(receive, envelope)) ||
+      (envelope.count > room && !receive.truncate)) {
+    refuse_message(receive, message);
+    return false;
+  }
+  note_match(receive, message);
+  receive.count = std::min(envelope.count, room) * size_of(envelope.type) / size_of(receive.signature.type);
+  receive.truncated = envelope.count > room;
   return true;
 }
 
 void Messenger::clear_to_send(Call& receive, Peer& from, const Signature& envelope) {
   if (receive.gpu && holds_clearance(receive, envelope)) return;
   from.incoming.calls.emplace_back(&receive, envelope);
-  from.to_clear.push_back(envelope);
+  from.control_frames.emplace_back(FrameKind::clear, envelope).second.count = kept_count(receive, envelope);
   receive.on_match();
 }
 

@@ -3,7 +3,7 @@
 
 #include <troupe/transfer.hpp>
 
-#include "actors/rank/messages/tag_index.hpp"
+#include "actors/rank/messages/match_index.hpp"
 #include "messages/call.hpp"
 
 namespace troupe {
@@ -17,22 +17,26 @@ inline bool accepts_source(const Call& receive, int source) {
 class PostedReceives {
  public:
   void add(Call& call) {
-    (call.tag() == any_tag ? with_any_tag_ : with_tag_).add(call);
+    index_for(call).add(call);
     call.posted_as = ++posted_;
   }
 
   void remove(Call& call) noexcept {
-    (call.tag() == any_tag ? with_any_tag_ : with_tag_).remove(call);
+    index_for(call).remove(call);
     call.posted_as = 0;
   }
 
   /// Returns the oldest call that matches a message, or null.
   Call* find(int source, int tag) {
-    const auto accepts = [source](const Call& call) { return accepts_source(call, source); };
-    Call* const call = with_tag_.find(tag, accepts);
-    Call* const wildcard = with_any_tag_.find(any_tag, accepts);
-    return wildcard != nullptr && (call == nullptr || wildcard->posted_as < call->posted_as) ? wildcard
-                                                                                             : call;
+    const auto any = [](const Call& /*call*/) { return true; };
+    Call* oldest = exact_.find(match_key(source, tag), any);
+    if (wildcards_.empty()) return oldest;
+    for (const std::uint64_t key :
+         {match_key(any_source, tag), match_key(source, any_tag), match_key(any_source, any_tag)}) {
+      Call* const call = wildcards_.find(key, any);
+      if (call != nullptr && (oldest == nullptr || call->posted_as < oldest->posted_as)) oldest = call;
+    }
+    return oldest;
   }
 
   /// The same, and removes the call.
@@ -42,16 +46,21 @@ class PostedReceives {
     return call;
   }
 
-  [[nodiscard]] bool empty() const { return with_tag_.empty() && with_any_tag_.empty(); }
+  [[nodiscard]] bool empty() const { return exact_.empty() && wildcards_.empty(); }
 
   void clear() noexcept {
-    with_tag_.clear();
-    with_any_tag_.clear();
+    exact_.clear();
+    wildcards_.clear();
   }
 
  private:
-  TagIndex<Call> with_tag_;
-  TagIndex<Call> with_any_tag_;
+  static std::uint64_t key_of(const Call& call) { return match_key(call.peer, call.tag()); }
+  using Index = MatchIndex<Call, &Call::match_links, key_of>;
+
+  Index& index_for(const Call& call) { return call.peer < 0 || call.tag() < 0 ? wildcards_ : exact_; }
+
+  Index exact_;
+  Index wildcards_;
   std::uint64_t posted_ = 0;
 };
 
