@@ -72,7 +72,7 @@ MPI_Datatype make_indexed(int combiner, CountWidth width, const BlockList& block
 }
 
 MPI_Datatype make_struct(CountWidth width, const BlockList& blocks, const MPI_Datatype* types) {
-  checked_array(types, blocks.count, "types");
+  const std::span<const MPI_Datatype> fields = checked_array(types, blocks.count, "types");
   Contents contents(MPI_COMBINER_STRUCT, width);
   contents.add_count(blocks.count);
   contents.add_counts(blocks.lengths, blocks.count);
@@ -85,7 +85,9 @@ MPI_Datatype make_struct(CountWidth width, const BlockList& blocks, const MPI_Da
     contents.add_address(blocks.displacements[i]);
     builder.add(contents.add_datatype(types[i]), blocks.displacements[i], blocks.length(i));
   }
-  return add_datatype(std::move(contents), builder.finish_struct());
+  // As in MPICH, a struct of one datatype is the same as an indexed datatype, which has no padding.
+  if (std::ranges::adjacent_find(fields, std::not_equal_to()) != fields.end()) builder.pad();
+  return add_datatype(std::move(contents), builder.finish());
 }
 
 MPI_Datatype make_resized(CountWidth width, MPI_Datatype oldtype, MPI_Aint lb, MPI_Aint extent) {

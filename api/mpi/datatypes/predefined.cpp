@@ -126,7 +126,8 @@ TypeMap map_of_pair(const PairType& type) {
   TypeMapBuilder builder;
   builder.add(value, 0);
   builder.add(index, std::max(value.size(), index.alignment));
-  return builder.finish_struct();
+  builder.pad();
+  return builder.finish();
 }
 
 void add_named(MPI_Datatype handle, const char* name, TypeMap map) {

@@ -44,7 +44,7 @@ TypeMap repeat(const TypeMap& map, MPI_Count count, MPI_Aint stride) {
 }
 
 TypeMap resize(TypeMap map, MPI_Aint lb, MPI_Aint extent) {
-  map.bounds = {{lb, Bound::Origin::marker}, {checked_sum(lb, extent), Bound::Origin::marker}};
+  map.bounds = {{lb, Bound::Origin::data}, {checked_sum(lb, extent), Bound::Origin::data}};
   return map;
 }
 
@@ -65,18 +65,19 @@ void TypeMapBuilder::add(const TypeMap& map, MPI_Aint displacement, MPI_Count co
 }
 
 TypeMap TypeMapBuilder::finish() {
+  for (Bound* const bound : {&whole_.bounds.lower, &whole_.bounds.upper}) {
+    bound->origin = std::min(bound->origin, Bound::Origin::data);
+  }
   whole_.layout = layout_.finish();
   whole_.signature = signature_.finish();
   return std::move(whole_);
 }
 
-TypeMap TypeMapBuilder::finish_struct() {
-  Bound& upper = whole_.bounds.upper;
+void TypeMapBuilder::pad() {
+  auto& [lower, upper] = whole_.bounds;
+  if (lower.origin == Bound::Origin::marker || upper.origin == Bound::Origin::marker) return;
   const MPI_Aint excess = whole_.extent() % whole_.alignment;
-  if (upper.origin == Bound::Origin::data && excess > 0) {
-    upper.offset = checked_sum(upper.offset, whole_.alignment - excess);
-  }
-  return finish();
+  if (excess > 0) upper.offset = checked_sum(upper.offset, whole_.alignment - excess);
 }
 
 }  // namespace troupe::mpi

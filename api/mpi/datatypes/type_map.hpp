@@ -1,5 +1,9 @@
 // A type map is the standard's name for all that a datatype describes: its elements, their places, and its
 // bounds. Every constructor is built from the three operations here, which also check for overflow.
+//
+// The bounds of a struct are MPICH's, because programs that were built for MPICH rely on them. They cover
+// every field. In the standard, a field that has been resized would hide the bounds of the fields that have
+// not.
 #pragma once
 
 #include "datatypes/layout.hpp"
@@ -9,6 +13,7 @@ namespace troupe::mpi {
 
 /// A lower or an upper bound. When type maps are combined, only the bounds of the strongest origin count.
 struct Bound {
+  /// A marker is MPI_LB or MPI_UB.
   enum class Origin { none, data, marker };
 
   MPI_Aint offset = 0;
@@ -51,8 +56,8 @@ class TypeMapBuilder {
   /// Appends `count` copies of the map, one extent apart.
   void add(const TypeMap& map, MPI_Aint displacement, MPI_Count count = 1);
   TypeMap finish();
-  /// Also pads the extent, as a C compiler pads a struct, unless a marker has set the upper bound.
-  TypeMap finish_struct();
+  /// Pads the extent, as a C compiler pads a struct, unless a marker has set a bound.
+  void pad();
 
  private:
   TypeMap whole_;
