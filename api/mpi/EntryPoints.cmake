@@ -9,8 +9,8 @@
 # the one and `MPI_Count` in the other. Both call the same C++ function, with the types of support/arguments.hpp.
 #
 # A row may start with one of these words:
-#   send, collective  The C++ function starts an operation, and returns it (requests/operation.hpp). The row gives
-#                     a blocking, a nonblocking and a persistent function, such as Bcast, Ibcast and Bcast_init.
+#   transfer,         The C++ function starts an operation, and returns it (requests/operation.hpp). The row gives
+#   collective        a blocking, a nonblocking and a persistent function, such as Bcast, Ibcast and Bcast_init.
 #   unsupported       The function only reports that. Without a list of parameters, mpi.h does not declare it.
 #   a type            The function cannot fail, and returns this type.
 
@@ -64,16 +64,18 @@ function(troupe_mpi_emit_operation kind name parameters call)
   troupe_mpi_emit_checked(${name} "${parameters}" "${call}.wait()")
   string(TOLOWER ${name} lower)
   troupe_mpi_emit_checked(I${lower} "${parameters}, MPI_Request* request" "*request = add_request(comm, ${call})")
-  # The program may free its handles as soon as it has made a persistent request.
-  string(REGEX MATCHALL "MPI_(Datatype|Op) [a-z]+(\\[\\])?" handles "${parameters}")
-  list(TRANSFORM handles REPLACE "MPI_Datatype ([a-z]+)\\[\\]" "PersistentCall::${lower}_\\1(\\1, comm)")
-  list(TRANSFORM handles REPLACE "MPI_([A-Za-z]+) ([a-z]+)" "retain_if_valid<\\1>(\\2)")
-  list(JOIN handles ", " handles)
-  if(kind STREQUAL collective)
-    string(APPEND parameters ", MPI_Info info")
+  # The program may free its handles as soon as it has made a persistent request, so the request retains them. Only
+  # code knows the length of an array of handles, so such a function needs a row of its own.
+  if(NOT parameters MATCHES "MPI_Datatype [a-z]+\\[")
+    string(REGEX MATCHALL "MPI_(Datatype|Op) [a-z]+" handles "${parameters}")
+    list(TRANSFORM handles REPLACE "MPI_([A-Za-z]+) ([a-z]+)" "retain_if_valid<\\1>(\\2)")
+    list(JOIN handles ", " handles)
+    if(kind STREQUAL collective)
+      string(APPEND parameters ", MPI_Info info")
+    endif()
+    troupe_mpi_emit_checked(${name}_init "${parameters}, MPI_Request* request"
+      "*request = add_persistent_${kind}(comm, {[=](MPI_Comm comm) { return ${call}; }, {${handles}}})")
   endif()
-  troupe_mpi_emit_checked(${name}_init "${parameters}, MPI_Request* request"
-                          "*request = add_persistent_request(comm, {[=] { return ${call}; }, {${handles}}})")
   return(PROPAGATE prototypes definitions)
 endfunction()
 
@@ -108,7 +110,7 @@ function(troupe_mpi_read_row row)
   if(kind STREQUAL "")
     string(APPEND declarations "void ${function}(${typed});\n")
     troupe_mpi_emit_checked(${name} "${parameters}" "${call}")
-  elseif(kind MATCHES "^(send|collective)$")
+  elseif(kind MATCHES "^(transfer|collective)$")
     string(APPEND declarations "Operation ${function}(${typed});\n")
     troupe_mpi_emit_operation(${kind} ${name} "${parameters}" "${call}")
   else()
@@ -127,6 +129,10 @@ function(troupe_mpi_generate folder)
   foreach(row IN LISTS rows)
     troupe_mpi_read_row("${row}")
   endforeach()
+  set(includes "")
+  if(definitions MATCHES add_persistent)
+    set(includes "#include \"operators/op.hpp\"\n#include \"requests/request.hpp\"\n")
+  endif()
   file(CONFIGURE OUTPUT ${folder}/functions.hpp @ONLY CONTENT [[
 // Generated from @folder@/functions.txt.
 #pragma once
@@ -144,10 +150,11 @@ class Operation;
 // Generated from @folder@/functions.txt.
 #include "@folder@/functions.hpp"
 #include "support/entry_point.hpp"
-
+@includes@
 // NOLINTBEGIN
 #pragma GCC diagnostic push
 #pragma GCC diagnostic ignored "-Wunused-parameter"
+#pragma GCC diagnostic ignored "-Wshadow"
 using namespace troupe::mpi;
 
 @definitions@

@@ -1,12 +1,12 @@
 // An MPI communicator: one of Troupe's communicators, with what MPI attaches to it.
 #pragma once
 
-#include <atomic>
 #include <memory>
 #include <string>
 #include <troupe/communicator.hpp>
 
 #include "attributes/attributes.hpp"
+#include "communicators/failed_ranks.hpp"
 #include "errors/error_handler.hpp"
 #include "support/handles.hpp"
 #include "topologies/topology.hpp"
@@ -42,6 +42,8 @@ class Comm : public Object {
   ErrorHandlerSlot error_handler;
   Attributes attributes;
   std::string label;
+  bool is_leaving = false;
+  FailedRanks failed_ranks;
 };
 
 [[noreturn, gnu::cold]] void throw_unusable_comm(MPI_Comm handle);
@@ -59,5 +61,15 @@ MPI_Comm split_comm(Comm& parent, int color, int key, std::shared_ptr<const Topo
 
 /// Returns a handle for a communicator that was made from `parent`, whose error handler it inherits.
 MPI_Comm add_comm(const Comm& parent, Communicator engine);
+
+/// Returns a duplicate for the library's own use, which has no attributes, and whose handle the program never
+/// sees.
+std::shared_ptr<Comm> private_duplicate(Comm& parent);
+
+/// Starts the barrier with which a rank stops using a communicator. The rank stays in the communicator until
+/// every rank has come that far, because a peer's receive from it would otherwise fail, though the peer may
+/// still test or cancel that receive. The barrier also shows if the ranks have made different collective
+/// calls.
+void start_leaving(Comm& comm);
 
 }  // namespace troupe::mpi

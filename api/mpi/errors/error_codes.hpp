@@ -8,7 +8,7 @@ namespace troupe::mpi {
 
 /// Makes `message` the text that MPI_Error_string gives this thread for the code, until the thread's next
 /// such error.
-void remember_error(int code, std::string message);
+void remember_error(int code, const std::string& message);
 std::string error_text(int code);
 
 /// Points to the value of the attribute MPI_LASTUSEDCODE.

@@ -12,8 +12,11 @@ class ErrorHandler : public Object {
  public:
   static constexpr HandleKind kind{MPI_ERRHANDLER_NULL, MPI_ERR_ARG, "error handler"};
 
-  /// Null in the predefined handlers.
-  MPI_Comm_errhandler_function* function = nullptr;
+  [[nodiscard]] bool is_fatal() const { return handle == MPI_ERRORS_ARE_FATAL || handle == MPI_ERRORS_ABORT; }
+
+  /// One of these is set, except in the predefined handlers.
+  MPI_Comm_errhandler_function* on_comm = nullptr;
+  MPI_File_errhandler_function* on_file = nullptr;
 };
 
 /// The handler that a communicator has. One thread may set it while another's call fails.
@@ -33,5 +36,8 @@ class ErrorHandlerSlot {
   mutable std::mutex mutex_;
   std::shared_ptr<const ErrorHandler> handler_;
 };
+
+/// The handler of MPI_FILE_NULL, which gets every error of the functions on files.
+ErrorHandlerSlot& file_error_handler();
 
 }  // namespace troupe::mpi

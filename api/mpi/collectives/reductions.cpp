@@ -1,0 +1,165 @@
+// The collectives that combine the ranks' data.
+#include <numeric>
+
+#include "collectives/functions.hpp"
+#include "operators/op.hpp"
+#include "requests/request.hpp"
+
+namespace troupe::mpi {
+namespace {
+
+// The arguments that all reductions have. With MPI_IN_PLACE, the input is in the receive buffer.
+class Reduction {
+ public:
+  Reduction(const void* sendbuf, void* recvbuf, MPI_Count count, MPI_Datatype datatype, MPI_Op op,
+            std::size_t blocks = 1)
+      : whole(region_of(sendbuf == MPI_IN_PLACE ? recvbuf : sendbuf, count, datatype, blocks)),
+        reducer(reducer_of(op, *whole.type)) {}
+
+  Buffer input(Operation& operation) const { return typed(operation.input(whole, alignment()), whole); }
+  Buffer output(Operation& operation, const Region& region) const {
+    return typed(operation.output(region, alignment()), region);
+  }
+  [[nodiscard]] Buffer typed(std::span<std::byte> packed, const Region& region) const {
+    return {packed.data(), region.count * reducer.per_item, reducer.item};
+  }
+
+  [[nodiscard]] bool has_large_items() const { return reducer.item.width > UserOperator::max_item_bytes; }
+
+  // The engine cannot reduce large items. So every rank collects all the inputs, and itself combines those of
+  // the first `ranks` ranks, from item `first` on, into `result`.
+  [[gnu::noinline]] Operation gather_and_combine(Comm& comm, int ranks, std::size_t first,
+                                                 const Region& result) const {
+    Operation operation;
+    const std::size_t bytes = whole.bytes();
+    const std::span<std::byte> all = operation.staging().allocate(bytes * comm.size);
+    if (ranks > 0) {
+      std::byte* const total = all.data() + first * whole.type->size;
+      operation.staging().run_later([=, user = reducer.op.user(), count = result.count] {
+        for (int rank = 1; rank < ranks; ++rank) user->combine(total, total + rank * bytes, total, count);
+      });
+      operation.staging().unpack_later({total, result.bytes()}, result);
+    }
+    operation.done = comm.engine.all_gather(operation.input(whole), all);
+    return operation;
+  }
+
+  const Region whole;
+  const Reducer reducer;
+
+ private:
+  [[nodiscard]] std::size_t alignment() const { return size_of(reducer.item.element); }
+};
+
+// In place, the result replaces the start of the input, and not this rank's part of it as it does in the
+// engine.
+Buffer scattered_output(Operation& operation, const Reduction& reduction, const void* sendbuf,
+                        const Region& result) {
+  return sendbuf == MPI_IN_PLACE ? reduction.typed(operation.staged_output(result), result)
+                                 : reduction.output(operation, result);
+}
+
+}  // namespace
+
+Operation allreduce(const void* sendbuf, void* recvbuf, MPI_Count count, MPI_Datatype datatype, MPI_Op op,
+                    MPI_Comm comm) {
+  Comm& group = get_comm(comm);
+  const Reduction reduction(sendbuf, recvbuf, count, datatype, op);
+  const Region result = region_of(recvbuf, count, datatype);
+  if (reduction.has_large_items()) return reduction.gather_and_combine(group, group.size, 0, result);
+  Operation operation;
+  operation.done = group.engine.all_reduce(reduction.input(operation), reduction.output(operation, result),
+                                           reduction.reducer.op);
+  return operation;
+}
+
+Operation reduce(const void* sendbuf, void* recvbuf, MPI_Count count, MPI_Datatype datatype, MPI_Op op,
+                 int root, MPI_Comm comm) {
+  Comm& group = get_comm(comm);
+  const bool is_root = group.checked_rank(root, "root", MPI_ERR_ROOT) == group.rank;
+  const Reduction reduction(sendbuf, is_root ? recvbuf : MPI_IN_PLACE, count, datatype, op);
+  const Region result = region_of(recvbuf, is_root ? count : 0, datatype);
+  if (reduction.has_large_items())
+    return reduction.gather_and_combine(group, is_root ? group.size : 0, 0, result);
+  Operation operation;
+  operation.done = group.engine.reduce(reduction.input(operation), reduction.output(operation, result),
+                                       reduction.reducer.op, root);
+  return operation;
+}
+
+Operation scan(const void* sendbuf, void* recvbuf, MPI_Count count, MPI_Datatype datatype, MPI_Op op,
+               MPI_Comm comm) {
+  Comm& group = get_comm(comm);
+  const Reduction reduction(sendbuf, recvbuf, count, datatype, op);
+  const Region result = region_of(recvbuf, count, datatype);
+  if (reduction.has_large_items()) return reduction.gather_and_combine(group, group.rank + 1, 0, result);
+  Operation operation;
+  operation.done = group.engine.scan(reduction.input(operation), reduction.output(operation, result),
+                                     reduction.reducer.op);
+  return operation;
+}
+
+// Rank 0 has no result, and may pass any receive buffer.
+Operation exscan(const void* sendbuf, void* recvbuf, MPI_Count count, MPI_Datatype datatype, MPI_Op op,
+                 MPI_Comm comm) {
+  Comm& group = get_comm(comm);
+  const Reduction reduction(sendbuf, recvbuf, count, datatype, op);
+  const Region result = region_of(recvbuf, group.rank > 0 ? count : 0, datatype);
+  if (reduction.has_large_items()) return reduction.gather_and_combine(group, group.rank, 0, result);
+  Operation operation;
+  const Buffer in = reduction.input(operation);
+  operation.done = group.engine.exclusive_scan(in, group.rank > 0 ? reduction.output(operation, result) : in,
+                                               reduction.reducer.op);
+  return operation;
+}
+
+Operation reduce_scatter_block(const void* sendbuf, void* recvbuf, MPI_Count recvcount, MPI_Datatype datatype,
+                               MPI_Op op, MPI_Comm comm) {
+  Comm& group = get_comm(comm);
+  const Reduction reduction(sendbuf, recvbuf, recvcount, datatype, op, group.size);
+  const Region result = region_of(recvbuf, recvcount, datatype);
+  if (reduction.has_large_items())
+    return reduction.gather_and_combine(group, group.size, group.rank * result.count, result);
+  Operation operation;
+  operation.done = group.engine.reduce_scatter(reduction.input(operation),
+                                               scattered_output(operation, reduction, sendbuf, result),
+                                               reduction.reducer.op);
+  return operation;
+}
+
+Operation reduce_scatter(const void* sendbuf, void* recvbuf, Counts recvcounts, MPI_Datatype datatype,
+                         MPI_Op op, MPI_Comm comm) {
+  Comm& group = get_comm(comm);
+  std::vector<std::size_t> counts(group.size);
+  for (int rank = 0; rank < group.size; ++rank)
+    counts[rank] = checked_count(recvcounts[rank], "an entry of recvcounts");
+  const auto sum_of_first = [&](int ranks) { return std::reduce(counts.begin(), counts.begin() + ranks); };
+  const Reduction reduction(sendbuf, recvbuf, static_cast<MPI_Count>(sum_of_first(group.size)), datatype, op);
+  const Region result = region_of(recvbuf, recvcounts[group.rank], datatype);
+  if (reduction.has_large_items())
+    return reduction.gather_and_combine(group, group.size, sum_of_first(group.rank), result);
+  for (std::size_t& count : counts) count *= reduction.reducer.per_item;
+  Operation operation;
+  operation.done = group.engine.reduce_scatterv(reduction.input(operation), std::move(counts),
+                                                scattered_output(operation, reduction, sendbuf, result),
+                                                reduction.reducer.op);
+  return operation;
+}
+
+void reduce_local(const void* inbuf, void* inoutbuf, MPI_Count count, MPI_Datatype datatype, MPI_Op op) {
+  const Reduction left(inbuf, MPI_IN_PLACE, count, datatype, op);
+  const Reduction right(inoutbuf, MPI_IN_PLACE, count, datatype, op);
+  if (left.whole.bytes() == 0) return;
+  Operation operation;
+  const Buffer in = left.input(operation);
+  const Buffer inout = right.input(operation);
+  const Buffer out = right.output(operation, right.whole);
+  if (const std::shared_ptr<const UserOperator>& user = left.reducer.op.user()) {
+    user->combine(in.data(), inout.data(), out.data(), in.count());
+  } else {
+    combine(in, inout, out, left.reducer.op);
+  }
+  operation.wait();
+}
+
+}  // namespace troupe::mpi
