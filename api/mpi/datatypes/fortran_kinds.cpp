@@ -5,7 +5,6 @@
 
 #include "datatypes/definition.hpp"
 #include "datatypes/functions.hpp"
-#include "datatypes/newer_handles.hpp"
 
 namespace troupe::mpi {
 namespace {

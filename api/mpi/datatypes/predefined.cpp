@@ -1,6 +1,5 @@
 // The datatypes that mpi.h names. They are added when the library loads.
 #include "datatypes/definition.hpp"
-#include "datatypes/newer_handles.hpp"
 
 namespace troupe::mpi {
 namespace {

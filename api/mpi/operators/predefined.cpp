@@ -56,15 +56,17 @@ constexpr std::array<EngineType, 256> engine_types = [] {
   using enum DataType;
   integers(data_type_of<char>, {MPI_CHAR, MPI_CHARACTER});
   integers(data_type_of<wchar_t>, {MPI_WCHAR});
-  integers(int8, {MPI_SIGNED_CHAR, MPI_INT8_T, MPI_INTEGER1});
+  integers(int8, {MPI_SIGNED_CHAR, MPI_INT8_T, MPI_INTEGER1, MPI_LOGICAL1});
   integers(uint8, {MPI_UNSIGNED_CHAR, MPI_UINT8_T, MPI_BYTE});
-  integers(int16, {MPI_SHORT, MPI_INT16_T, MPI_INTEGER2});
+  integers(int16, {MPI_SHORT, MPI_INT16_T, MPI_INTEGER2, MPI_LOGICAL2});
   integers(uint16, {MPI_UNSIGNED_SHORT, MPI_UINT16_T});
-  integers(int32, {MPI_INT, MPI_INT32_T, MPI_INTEGER, MPI_INTEGER4, MPI_LOGICAL});
+  integers(int32, {MPI_INT, MPI_INT32_T, MPI_INTEGER, MPI_INTEGER4, MPI_LOGICAL4, MPI_LOGICAL});
   integers(uint32, {MPI_UNSIGNED, MPI_UINT32_T});
-  integers(int64, {MPI_LONG, MPI_LONG_LONG, MPI_INT64_T, MPI_INTEGER8, MPI_AINT, MPI_OFFSET, MPI_COUNT});
+  integers(int64, {MPI_LONG, MPI_LONG_LONG, MPI_INT64_T, MPI_INTEGER8, MPI_LOGICAL8, MPI_AINT, MPI_OFFSET,
+                   MPI_COUNT});
   integers(uint64, {MPI_UNSIGNED_LONG, MPI_UNSIGNED_LONG_LONG, MPI_UINT64_T});
-  add({DataType::fp16}, MPI_MAX, MPI_PROD, {MPIX_C_FLOAT16});
+  add({DataType::fp16}, MPI_MAX, MPI_PROD, {MPIX_C_FLOAT16, MPI_REAL2});
+  add({DataType::bf16}, MPI_MAX, MPI_PROD, {MPIX_BFLOAT16});
   add({fp32}, MPI_MAX, MPI_PROD, {MPI_FLOAT, MPI_REAL, MPI_REAL4});
   add({fp64}, MPI_MAX, MPI_PROD, {MPI_DOUBLE, MPI_DOUBLE_PRECISION, MPI_REAL8});
   add(item_type_of<std::complex<float>>, MPI_SUM, MPI_PROD,
