@@ -30,6 +30,8 @@ endfunction()
 
 function(troupe_mpi_emit_once type name parameters body)
   string(REPLACE @name@ ${name} body "${body}")
+  # GCC warns if a program passes a special address, such as MPI_STATUSES_IGNORE, for an array.
+  string(REGEX REPLACE " ([a-z_0-9]+)\\[\\](,|$)" "* \\1\\2" parameters "${parameters}")
   string(APPEND prototypes "${type} ${name}(${parameters});\n${type} P${name}(${parameters});\n")
   string(APPEND definitions "MPI_EXPORT ${type} P${name}(${parameters}) {\n${body}}\n"
          "MPI_EXPORT [[gnu::weak, gnu::alias(\"P${name}\")]] ${type} ${name}(${parameters});\n\n")
