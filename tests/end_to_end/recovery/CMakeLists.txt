@@ -1,5 +1,5 @@
 # These tests fork, so they are kept apart from tests that start threads in the test process.
-troupe_test(recovery_test SOURCES grow_test.cpp hangs_test.cpp health_test.cpp network_test.cpp
+troupe_test(recovery_test SOURCES agree_test.cpp grow_test.cpp hangs_test.cpp health_test.cpp network_test.cpp
             partitions_test.cpp shrink_test.cpp LIBRARIES troupe_test_support)
 
 add_executable(troupe_recovery_bench ${PROJECT_SOURCE_DIR}/bench/recovery.cpp)
