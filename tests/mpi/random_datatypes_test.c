@@ -153,7 +153,7 @@ static void make_struct(Model* model, int depth) {
     next += lengths[i] * extent_of(fields[i]) + between(0, 1) * between(0, 9);
     append(model, fields[i], displacements[i], lengths[i]);
   }
-  while (is_mixed && extent_of(model) % model->alignment != 0) ++model->ub;
+  while (is_mixed && extent_of(model) % model->alignment > 0) ++model->ub;
   CHECK_OK(MPI_Type_create_struct(count, lengths, displacements, types, &model->handle));
   for (int i = 0; i < count; ++i) discard(fields[i]);
 }
