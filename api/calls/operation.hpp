@@ -66,6 +66,7 @@ class Operation final : public Task, public WaitableCall {
     driver_.skip_wait();
     return true;
   }
+  bool has_finished() override { return state_.is_finished(); }
   void on_finish(std::function<void()> callback) override;
   void abandon(bool unwinding) override;
   void withdraw() override;

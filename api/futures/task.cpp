@@ -32,6 +32,11 @@ bool wait_for(Task& task, Seconds limit) {
   return first ? wait_for_chain(task, std::move(first), limit) : task.wait(limit);
 }
 
+bool has_finished(Task& task) {
+  task.fork_guard.throw_if_inherited();
+  return task.has_finished();
+}
+
 void abandon(Task& task, bool unwinding) {
   task.abandon(unwinding);
   for (TaskPtr earlier = task.source(); earlier; earlier = earlier->source()) earlier->abandon(unwinding);

@@ -27,6 +27,8 @@ class Task {
 
   /// Waits for up to `limit`, and returns true if the task has finished.
   virtual bool wait(Seconds limit) = 0;
+  /// Like a `wait` of no time, but a task of a communicator must not run its event loop.
+  virtual bool has_finished() { return wait(Seconds::zero()); }
   /// Has `callback` run when the task has finished, on a thread of a `ContinuationQueue`. A task takes only
   /// one callback. Continuations are run this way.
   virtual void on_finish(std::function<void()> callback) = 0;

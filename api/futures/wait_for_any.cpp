@@ -10,12 +10,10 @@ namespace troupe {
 namespace {
 
 using detail::Operation;
-using detail::Task;
 
-bool has_finished(const FutureRef& future) {
-  Task& task = future.task();
-  return task.is_operation ? static_cast<Operation&>(task).state().is_finished()
-                           : detail::wait_for(task, Seconds::zero());
+// Polls a future that is no plain call, since `calls_by_loop` does not know its event loop.
+bool poll_derived(const FutureRef& future) {
+  return !future.task().is_operation && detail::wait_for(future.task(), Seconds::zero());
 }
 
 // The futures that are plain calls, grouped by their event loops.
@@ -58,7 +56,7 @@ bool wait_for_any(std::span<const FutureRef> futures, Seconds limit) {
     for (const LoopCalls& loop : loops) {
       if (loop.driver->wait_for_any(loop.states, Seconds::zero())) return true;
     }
-    if (std::ranges::any_of(futures, has_finished)) return true;
+    if (std::ranges::any_of(futures, poll_derived)) return true;
     const Seconds left = deadline - Clock::now();
     if (left <= Seconds::zero()) return false;
     const Seconds wait = std::min(slice, left);

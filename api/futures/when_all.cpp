@@ -41,6 +41,8 @@ bool WhenAll::wait(Seconds limit) {
                              [&](const TaskPtr& task) { return wait_for(*task, deadline - Clock::now()); });
 }
 
+bool WhenAll::has_finished() { return std::ranges::all_of(sources_, &Task::has_finished); }
+
 void WhenAll::on_finish(std::function<void()> callback) {
   struct Countdown {
     std::atomic<std::size_t> left;  // the last decrement makes every task's writes visible

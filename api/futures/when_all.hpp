@@ -11,6 +11,7 @@ namespace troupe::detail {
 class WhenAll : public Task {
  public:
   bool wait(Seconds limit) override;
+  bool has_finished() override;
   void on_finish(std::function<void()> callback) override;
   void abandon(bool unwinding) override;
   void withdraw() override;

@@ -37,6 +37,7 @@ class WatchedTask final : public Task {
   }
 
   bool wait(Seconds limit) override { return wait_for(*task_, limit); }
+  bool has_finished() override { return task_->has_finished(); }
   void abandon(bool unwinding) override { detail::abandon(*task_, unwinding); }
   void withdraw() override { detail::withdraw(*task_); }
   void* take() override { return task_->take(); }
@@ -86,6 +87,10 @@ class WhenAny final : public Task {
     }
     if (first_finished() < sources_.size()) return true;
     return limit > Seconds::zero() && watch().wait(limit);
+  }
+
+  bool has_finished() override {
+    return std::ranges::any_of(sources_, [](const TaskPtr& task) { return task && task->has_finished(); });
   }
 
   void on_finish(std::function<void()> callback) override {

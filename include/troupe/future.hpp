@@ -128,6 +128,9 @@ class FutureRef {
     if (task_ == nullptr) detail::throw_empty_future();
   }
 
+  /// Like `Future::ready`, but only looks, and moves no data. Use it to find the future that ended a wait.
+  [[nodiscard]] bool has_finished() const { return detail::has_finished(*task_); }
+
   /// For the library's own use.
   [[nodiscard]] detail::Task& task() const { return *task_; }
 

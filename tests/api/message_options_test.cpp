@@ -176,6 +176,7 @@ TEST_P(MessageOptions, WaitForAnyTakesMixedFuturesAgainAndAgain) {
   sender_.send(rooms[1], 1, 2).get();
   EXPECT_TRUE(wait_for_any(mixed, never));
   EXPECT_TRUE(wait_for_any(mixed, 0s));
+  EXPECT_EQ(std::pair(mixed[0].has_finished(), mixed[1].has_finished()), std::pair(false, true));
   EXPECT_EQ(probing.get().tag, 2);
   EXPECT_TRUE(fails([&] { (void)FutureRef(probing); }, invalid_argument, "empty"));
 }

@@ -25,6 +25,9 @@ using Value = std::shared_ptr<void>;
 /// Returns true if the task finishes within `limit`.
 TROUPE_API bool wait_for(Task& task, Seconds limit);
 
+/// Returns true if the task has finished. Unlike `wait_for`, it does not run a communicator's event loop.
+TROUPE_API bool has_finished(Task& task);
+
 /// Waits for the task, and then throws its error or returns a pointer to its value, which the task owns.
 TROUPE_API void* take(Task& task);
 
