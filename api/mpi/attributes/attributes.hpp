@@ -35,7 +35,6 @@ class Attributes {
     bool is_being_deleted = false;
   };
 
-  void append(const Keyval& key, void* value);
   /// Deletes the newest attribute that has the key, or any key if it is null. Returns whether there was one.
   bool delete_newest(int owner, const Keyval* key);
 

@@ -1,6 +1,8 @@
 // An ordered set of the job's processes.
 #pragma once
 
+#include <mutex>
+#include <unordered_map>
 #include <vector>
 
 #include "support/handles.hpp"
@@ -11,8 +13,16 @@ class Group : public Object {
  public:
   static constexpr HandleKind kind{MPI_GROUP_NULL, MPI_ERR_GROUP, "group"};
 
+  /// Returns the rank in this group of a rank of MPI_COMM_WORLD, or MPI_UNDEFINED.
+  [[nodiscard]] int rank_of(int member) const;
+
   /// For each rank of the group, its rank in MPI_COMM_WORLD.
   std::vector<int> members;
+
+ private:
+  /// The inverse of `members`, built when first needed. Programs often translate a job's ranks one at a time.
+  mutable std::unordered_map<int, int> ranks_;
+  mutable std::once_flag has_ranks_;
 };
 
 /// Returns a handle for the program to free, which is MPI_GROUP_EMPTY if there are no members.
