@@ -290,7 +290,7 @@ static void for_each_sample(unsigned long long seed, void (*check)(const Sample*
 
 /// The address to give MPI for memory that holds the sample's bytes from the lowest to the highest.
 static void* base_of(const Sample* sample, const void* memory) {
-  return (void*)((MPI_Aint)memory - sample->low);
+  return (void*)((MPI_Aint)memory - sample->low);  // NOLINT(performance-no-int-to-ptr)
 }
 
 /// Checks that zeroed memory has received the sample's first elements and nothing else, and frees it.
