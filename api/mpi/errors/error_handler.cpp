@@ -46,7 +46,8 @@ void file_create_errhandler(MPI_File_errhandler_function* function, MPI_Errhandl
 void comm_set_errhandler(MPI_Comm comm, MPI_Errhandler errhandler) {
   ErrorHandler& handler = Handles<ErrorHandler>::get(errhandler);
   if (handler.on_file != nullptr) fail(MPI_ERR_ARG, "the error handler is for files");
-  get_comm(comm).error_handler.set(retain(handler));
+  // mpi4py sets the handler of a communicator whose MPI_Comm_idup has not finished.
+  Handles<Comm>::get(comm).error_handler.set(retain(handler));
 }
 
 void file_set_errhandler(MPI_File file, MPI_Errhandler errhandler) {
