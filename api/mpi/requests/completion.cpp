@@ -127,6 +127,18 @@ std::optional<int> find_finished(std::span<const MPI_Request> handles, bool bloc
   }
 }
 
+// Moves any data that is ready for the unfinished requests. Programs expect a message that has already
+// arrived to be reported together with the others.
+void poll_unfinished(std::span<const MPI_Request> handles) {
+  std::vector<FutureRef> futures;
+  for (const MPI_Request handle : handles) {
+    const Request* const request = active_request(handle);
+    if (const auto future = request != nullptr ? request->operation.pending() : std::nullopt)
+      futures.push_back(*future);
+  }
+  [[maybe_unused]] const bool has_finished = wait_for_any(futures, Seconds::zero());
+}
+
 void consume_any(MPI_Request* requests, int index, MPI_Status* status) {
   index == MPI_UNDEFINED ? store_empty(status) : wait(&requests[index], status);
 }
@@ -140,7 +152,8 @@ void consume_some(std::span<MPI_Request> handles, bool blocks, int* outcount, in
   after_poll(first.has_value());
   *outcount = first == MPI_UNDEFINED ? MPI_UNDEFINED : 0;
   if (!first || first == MPI_UNDEFINED) return;
-  for (int index = *first; index < count; ++index) {
+  poll_unfinished(handles);
+  for (int index = 0; index < count; ++index) {
     const Request* const request = active_request(handles[index]);
     if (request == nullptr || !request->is_ready()) continue;
     indices[results.size()] = index;
