@@ -55,16 +55,13 @@ TEST(what_is_left_out_says_so_by_name) {
   MPI_Win window;
   MPI_Comm comm;
   int value = 0;
-  // The codes are read after all the calls, so each must keep its own message.
-  const int open = MPI_File_open(world, "missing", MPI_MODE_RDONLY, MPI_INFO_NULL, &file);
-  const int create = MPI_Win_create(&value, sizeof value, 1, MPI_INFO_NULL, world, &window);
-  const int spawn =
-      MPI_Comm_spawn("missing", MPI_ARGV_NULL, 1, MPI_INFO_NULL, 0, world, &comm, MPI_ERRCODES_IGNORE);
-  const int connect = MPI_Intercomm_create(MPI_COMM_SELF, 0, world, next_rank(), 0, &comm);
-  check_unsupported(open, "MPI_File_open");
-  check_unsupported(create, "MPI_Win_create");
-  check_unsupported(spawn, "MPI_Comm_spawn");
-  check_unsupported(connect, "MPI_Intercomm_create");
+  check_unsupported(MPI_File_open(world, "missing", MPI_MODE_RDONLY, MPI_INFO_NULL, &file), "MPI_File_open");
+  check_unsupported(MPI_Win_create(&value, sizeof value, 1, MPI_INFO_NULL, world, &window), "MPI_Win_create");
+  check_unsupported(
+      MPI_Comm_spawn("missing", MPI_ARGV_NULL, 1, MPI_INFO_NULL, 0, world, &comm, MPI_ERRCODES_IGNORE),
+      "MPI_Comm_spawn");
+  check_unsupported(MPI_Intercomm_create(MPI_COMM_SELF, 0, world, next_rank(), 0, &comm),
+                    "MPI_Intercomm_create");
 }
 
 // Libraries ask these questions of every communicator.

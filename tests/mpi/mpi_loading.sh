@@ -30,6 +30,15 @@ test_wins_over_an_rpath_by_either_name() {
   done
 }
 
+test_a_c_program_may_be_linked_to_the_fortran_library_too() {
+  mkdir other
+  echo 'extern int MPII_F_TRUE; int* truth = &MPII_F_TRUE;' >fortran.c
+  compile -shared -fPIC fortran.c -Wl,-soname,libmpifort.so.12 -o other/libmpifort.so.12
+  make_other_mpi libmpi.so.12
+  compile "$programs/hello.c" -Wl,--no-as-needed,--allow-shlib-undefined,-rpath,"$PWD/other" other/* -o hello
+  expect_two_ranks_on_troupe ./hello
+}
+
 test_reaches_a_program_that_a_script_starts() {
   link_hello libmpi.so.12
   expect_two_ranks_on_troupe sh -c 'cd other && LD_LIBRARY_PATH=. ../hello'

@@ -56,7 +56,10 @@ extern "C" {
 
 [[gnu::visibility("default")]] char* la_objsearch(const char* path, uintptr_t* /*cookie*/, unsigned stage) {
   const char* name = file_name(path);
-  if (stage != LA_SER_ORIG || !is_mpi(name)) return const_cast<char*>(path);
+  if (stage != LA_SER_ORIG) return const_cast<char*>(path);
+  // Intel's mpicc links C programs to the Fortran library too, which cannot load without Intel's MPI.
+  if (is_version_of(name, "libmpifort.so.12")) return library_path;
+  if (!is_mpi(name)) return const_cast<char*>(path);
   if (has_mpich_interface(name)) return library_path;
   // With that library, each rank would take itself for a whole job.
   std::fprintf(stderr,
