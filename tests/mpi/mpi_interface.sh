@@ -10,6 +10,14 @@ find_mpich() {
 
 preprocess() { "$CXX" -x c++ -E -P -I"$GENERATED_FOLDER" "$@" "$HEADER_FOLDER/mpi.h"; }
 
+# MPICH 4.0 lacks the names on the first two lines, or defines them as MPI_DATATYPE_NULL. It leaves out the `const`
+# of the arrays that the functions on the third line only read.
+without_known_differences() {
+  grep -vxE -e 'MPIX_BFLOAT16|MPI_(COMPLEX4|INTEGER16|LOGICAL[0-9]+|REAL2)' \
+    -e 'P?MPI(X_Comm_ack_failed|X_Comm_get_failed|_Status_set_elements_c)' \
+    -e 'P?MPI_(Pready_list|Type_hindexed|Type_struct)'
+}
+
 # The header's guard has no value, and MPICH may be for a later version of the standard.
 constants() {
   preprocess -dM | sed -nE 's/^#define (MPIX?_\w+) .*/\1/p' | grep -vxE 'MPI_(INCLUDED|VERSION|SUBVERSION)' | sort
@@ -36,8 +44,8 @@ std::intmax_t number(std::intptr_t value) { return value == (std::intptr_t)&MPIR
 int main() {
 FIELD(MPI_SOURCE) FIELD(MPI_TAG) FIELD(MPI_ERROR)
 PROGRAM
-  constants | sed 's/.*/VALUE(&)/'
-  declarations | sed 's/.*/TYPE(&)/'
+  constants | without_known_differences | sed 's/.*/VALUE(&)/'
+  declarations | without_known_differences | sed 's/.*/TYPE(&)/'
   echo '}'
 }
 
