@@ -13,6 +13,27 @@ struct SplitRequest {
   int key;
 };
 
+// Turns the error of a child's join into one that numbers ranks as the parent does, since the program never
+// gets the child. `members` has the parent's number for each rank of the child.
+Error split_error(Member& parent, const std::vector<int>& members, const Error& error) {
+  // A rank whose all-gather failed never joins, and so seems to have left. The parent knows the real cause.
+  const bool lacks_rank = error.code() == ErrorCode::peer_lost || error.code() == ErrorCode::peer_silent;
+  if (const std::optional<Error> cause = lacks_rank ? parent.failure() : std::nullopt) {
+    parent.note_failure_reported();
+    return *cause;
+  }
+  std::vector<int> culprits;
+  for (const int rank : error.culprits()) {
+    if (rank >= 0 && rank < std::ssize(members)) culprits.push_back(members[rank]);
+  }
+  if (culprits == error.culprits()) return error;
+  std::ranges::sort(culprits);
+  return {error.code(),
+          fmt::format("split failed because of {}. In the new communicator, {}", list_ranks(culprits),
+                      error.what()),
+          culprits};
+}
+
 // Joins the communicator of the ranks that asked for this rank's color. `requests` has every rank's request.
 Communicator join_child(Member& parent, std::uint64_t id, const std::vector<SplitRequest>& requests,
                         Seconds timeout) {
@@ -24,16 +45,12 @@ Communicator join_child(Member& parent, std::uint64_t id, const std::vector<Spli
   }
   std::ranges::stable_sort(members, {}, [&](int rank) { return requests[rank].key; });
   const auto rank = static_cast<int>(std::ranges::find(members, parent.rank()) - members.begin());
-  for (int& member : members) member = parent.members()[member];
+  std::vector<int> job_ranks = members;
+  for (int& member : job_ranks) member = parent.members()[member];
   try {
-    return Member::join(parent.job(), id, rank, std::move(members), timeout);
+    return Member::join(parent.job(), id, rank, std::move(job_ranks), timeout);
   } catch (const Error& error) {
-    // A rank whose all-gather failed never joins, and so seems to have left. The parent knows the real cause.
-    const bool lacks_rank = error.code() == ErrorCode::peer_lost || error.code() == ErrorCode::peer_silent;
-    const std::optional<Error> cause = lacks_rank ? parent.failure() : std::nullopt;
-    if (!cause) throw;
-    parent.note_failure_reported();
-    throw Error(*cause);
+    throw split_error(parent, members, error);
   }
 }
 

@@ -52,6 +52,7 @@ Job::Job(Simulator& its_simulator, std::optional<int> ranks, std::optional<RdmaF
     }
     directory.remote_medium = rdma ? Medium::rdma : rng.pick({Medium::device, Medium::socket});
     allow_minority = rng.chance(0.1);
+    agrees_before_shrink = !allow_minority && rng.chance(0.2);
     faults_left_ = rng.pick({0, 1, 1, 1, 1, 2, 2, 2, 3, 3});
   }
   directory.local_medium = group_.shares_memory ? Medium::memory : directory.remote_medium;

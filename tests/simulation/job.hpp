@@ -42,6 +42,8 @@ struct CommunicatorHistory {
   std::set<int> shrinking{};
   /// The new membership that each rank got from a successful shrink.
   std::map<int, ShrinkDecision> decisions{};
+  /// The same for each of the two calls of `agree`.
+  std::array<std::map<int, ShrinkDecision>, 2> agreements{};
   /// Some rank finished the script, and therefore left without taking part in any later shrink.
   bool completed = false;
   /// Some rank stopped in the middle of the script.
@@ -81,6 +83,9 @@ class Job {
   void check_call(const CommunicatorHistory& communicator, int rank, const CheckedCall& call);
   /// Checks that a rank's shrink agrees with those of the other survivors.
   void check_shrink(CommunicatorHistory& communicator, int rank, const ShrinkDecision& decision);
+  /// Checks the result of an `agree` against the `others`, and adds it to them.
+  void check_agreement(const CommunicatorHistory& communicator, std::map<int, ShrinkDecision>& others,
+                       int rank, const ShrinkDecision& decision);
   /// Called when a process begins the delay that an `absence` gave it.
   void note_absence(int process) { absent_.insert(process); }
   /// Called when a rank's program has ended.
@@ -91,6 +96,8 @@ class Job {
   NetworkDirectory directory;
   /// Whether this run's shrinks may succeed without a majority of the ranks.
   bool allow_minority = false;
+  /// Whether the ranks call `agree` before each shrink.
+  bool agrees_before_shrink = false;
   /// Empty unless the job uses RDMA. These faults excuse no failed call.
   const std::optional<RdmaFaults> rdma_faults;
 
@@ -104,6 +111,9 @@ class Job {
   [[nodiscard]] std::size_t count(JobFault fault) const { return std::ranges::count(faults_, fault); }
   /// Whether the faults so far are all too brief to excuse a failed call.
   [[nodiscard]] bool harmless() const { return count(JobFault::brief_outage) == faults_.size(); }
+  /// Checks a rank's decision against the `others` of the same agreement, and adds it to them.
+  void compare_decisions(const CommunicatorHistory& communicator, std::map<int, ShrinkDecision>& others,
+                         int rank, const ShrinkDecision& decision);
   /// Checks that a failed call's error names the victim of the job's only fault.
   void check_culprit(const CheckedCall& call);
   /// Checks that a barrier's timeout names every rank that has not entered the barrier.

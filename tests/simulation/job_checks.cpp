@@ -72,7 +72,8 @@ void Job::check_late_ranks(const CommunicatorHistory& communicator, const Checke
   }
 }
 
-void Job::check_shrink(CommunicatorHistory& communicator, int rank, const ShrinkDecision& decision) {
+void Job::compare_decisions(const CommunicatorHistory& communicator, std::map<int, ShrinkDecision>& others,
+                            int rank, const ShrinkDecision& decision) {
   const std::vector<int>& survivors = decision.survivors;
   const auto is_seen_dead = [&](int one) {
     const int process = communicator.members[one];
@@ -81,22 +82,37 @@ void Job::check_shrink(CommunicatorHistory& communicator, int rank, const Shrink
     };
     return processes_[process]->process.dead() && std::ranges::any_of(survivors, shares_its_host);
   };
-  for (const auto& [other, theirs] : communicator.decisions) {
+  for (const auto& [other, theirs] : others) {
     // One disagreement cannot be prevented. If a partition has split a host, a rank cannot know that a dead
     // rank on its host had joined another group of survivors before it died.
     const bool unknowable = count(JobFault::partition) + count(JobFault::borderline_partition) > 0 &&
                             !std::ranges::binary_search(survivors, other) &&
                             std::ranges::any_of(theirs.survivors, is_seen_dead);
     if (allow_minority || unknowable) continue;
-    if (theirs.survivors == survivors && theirs.finished == decision.finished) break;
+    if (theirs.survivors == survivors && theirs.finished == decision.finished &&
+        theirs.flags == decision.flags)
+      break;
     simulator.fail("rank {} goes on with {} after call {}, and rank {} with {} after call {}", rank,
                    fmt::join(survivors, ", "), decision.finished, other, fmt::join(theirs.survivors, ", "),
                    theirs.finished);
   }
-  communicator.decisions[rank] = decision;
+  others[rank] = decision;
   if (!std::ranges::binary_search(survivors, rank))
     simulator.fail("rank {} goes on, but is no survivor", rank);
-  for (const int survivor : survivors) {
+}
+
+void Job::check_agreement(const CommunicatorHistory& communicator, std::map<int, ShrinkDecision>& others,
+                          int rank, const ShrinkDecision& decision) {
+  compare_decisions(communicator, others, rank, decision);
+  for (const int survivor : decision.survivors) {
+    if ((decision.flags >> survivor % 64 & 1) != 0)
+      simulator.fail("an agreement lacks the flags of survivor {}", survivor);
+  }
+}
+
+void Job::check_shrink(CommunicatorHistory& communicator, int rank, const ShrinkDecision& decision) {
+  compare_decisions(communicator, communicator.decisions, rank, decision);
+  for (const int survivor : decision.survivors) {
     if (!communicator.shrinking.contains(survivor) || communicator.finished[survivor] < decision.finished)
       simulator.fail("survivor {} has not called shrink, or has not finished call {}", survivor,
                      decision.finished);

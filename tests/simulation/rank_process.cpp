@@ -89,6 +89,10 @@ Task RankProcess::run_program(CommunicatorHistory& first) {
       co_await leave(*member, Leave::Mode::confirm);
       break;
     }
+    if (job_.agrees_before_shrink) {
+      const bool agreed_twice = co_await agree_twice(*member);
+      if (!agreed_twice) break;
+    }
     ShrinkDecision decision;
     const bool agreed = co_await shrink(*member, decision);
     if (!agreed) break;
@@ -214,7 +218,12 @@ CheckedCall& RankProcess::call(Membership& member, const ScriptedCall& scripted,
 void RankProcess::start_scripted_call(Membership& member, ScriptedCall scripted,
                                       std::vector<CheckedCall*>& in_flight) {
   using enum CallKind;
-  if (scripted.kind == recv) return tell(member, Cancel{&call(member, scripted, recv)});
+  if (scripted.kind == recv) {
+    process.after(simulator_.latency(), [this, &member, unwanted = &call(member, scripted, send)] {
+      tell(member, Cancel{unwanted});
+    });
+    return tell(member, Cancel{&call(member, scripted, recv)});
+  }
   if (scripted.kind != barrier && is_collective(scripted.kind) && scripted.count > 0 &&
       std::exchange(passes_wrong_count_, false))
     --scripted.count;
@@ -261,6 +270,24 @@ Task RankProcess::shrink(Membership& member, ShrinkDecision& decision) {
   shrinking_ = false;
   if (agreed) job_.check_shrink(member.communicator, member.rank, decision);
   co_return agreed;
+}
+
+// Like an MPI program, revoke the communicator first, so that the other ranks' calls end too.
+Task RankProcess::agree_twice(Membership& member) {
+  tell(member, Abort{{ErrorCode::aborted,
+                      fmt::format("rank {} revoked the communicator", member.rank),
+                      {member.rank}}});
+  for (const int round : {0, 1}) {
+    co_await Sleep(process, simulator_.latency());
+    job_.maybe_schedule_fault(true);
+    ShrinkDecision decision;
+    CheckedCall& checked_call = new_checked_call(&member, CallKind::shrink);
+    tell(member, Agree{&checked_call, &decision, ~(std::uint64_t{1} << member.rank % 64)});
+    const bool agreed = co_await checked_call;
+    if (!agreed) co_return false;
+    job_.check_agreement(member.communicator, member.communicator.agreements[round], member.rank, decision);
+  }
+  co_return true;
 }
 
 Task RankProcess::leave(Membership& member, Leave::Mode mode) {

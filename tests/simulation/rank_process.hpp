@@ -53,6 +53,7 @@ class RankProcess {
   Task join(Membership& member, bool leaves_on_failure);
   Task run_script(Membership& member);
   Task split(Membership& parent, ScriptedCall scripted);
+  Task agree_twice(Membership& member);
   Task shrink(Membership& member, ShrinkDecision& decision);
   Task leave(Membership& member, Leave::Mode mode);
   /// Leaves every communicator of this process except `kept`, which may be null.

@@ -146,8 +146,12 @@ void CheckedCall::prepare(const ScriptedCall& scripted, CallKind part, int rank,
   if (part == send || part == put) Series::of(scripted, rank).append_to(data, 0, count);
   if (listens || part == get) Series::of(scripted, peer).append_to(expected_, 0, count);
   if (part == recv) source_ = peer;
-  // Use a tag that no send has, so that the receive never matches.
-  if (scripted.kind == recv) signature.root_or_tag = ranks;
+  // Use tags that no other call has, so that the receive and the send never match.
+  if (scripted.kind == recv) signature.root_or_tag = part == recv ? ranks : ranks + 1;
+  cancellable = part == send && scripted.kind == recv;
+  synchronous = cancellable || (part == send && scripted.salt % 5 == 0);
+  truncate = part == recv && scripted.salt % 7 == 0;
+  if (truncate) expected_.resize(count = count * 2 / 3);
   if (is_one_sided(part)) signature = {.call = 1, .count = scripted.offset * sizeof(Element), .kind = part};
   if (scripted.is_overwritten) return prepare_overwritten(scripted, window);
   lay_out(data, scripted.in_window ? window + scripted.offset + count : nullptr, false);
@@ -270,6 +274,7 @@ void CheckedCall::finish() noexcept {
     simulator.log("{} {}{}", title(), error ? "fails: " : "succeeds", error ? error->what() : "");
   if (!error && (!std::ranges::equal(out_, expected_) || (source_ >= 0 && peer != source_)))
     simulator.fail("{} succeeded with a wrong result", title());
+  if (!error && cancellable) simulator.fail("{} succeeded, though no receive matches it", title());
   if (!error && earlier_ != nullptr && !earlier_->done_)
     simulator.fail("{} finished before {}, whose buffer it uses", title(), earlier_->title());
   // A refused call may share its memory with one that is still running.

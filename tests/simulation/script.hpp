@@ -32,7 +32,7 @@ struct ScriptedCall {
   /// A collective, or one of these, where a rank's peer is the rank `root` places ahead of it:
   /// - `send`: each rank sends a message to its peer, and receives one.
   /// - `put`, `get`: each rank writes to, or reads from, its peer's window.
-  /// - `recv`: each rank posts a receive that nothing matches, and cancels it.
+  /// - `recv`: each rank posts a receive and a send that nothing matches, and cancels them.
   CallKind kind = CallKind::barrier;
   /// A number of elements.
   std::size_t count = 0;

@@ -74,6 +74,7 @@ void FailureDetector::check_local_deaths() {
   const auto resumed = suspensions_.last_resume(peer_timeout_);
   if (resumed && last_healthy_ - *resumed < peer_timeout_) return;
   for (int rank = 0; rank < ports_.size(); ++rank) {
+    if (rank == ports_.rank()) continue;
     // Read a dead rank's control link to its end first, because its last notice may say that a group went on
     // without this rank.
     const bool unread = ports_.by_peer(Lane::control)[rank] != nullptr && !peers_[rank].link_ended;

@@ -54,6 +54,26 @@ TEST_P(GpuMessages, GoBetweenAnyTwoKindsOfMemoryAndLeaveTheRestOfTheBuffer) {
   });
 }
 
+TEST_P(GpuMessages, AreTruncatedInAnySegment) {
+  run(2, [](Communicator& world, Stream& stream) {
+    const GpuArray<int> array(stream, room);
+    CallOptions options = stream.options();
+    options.truncate = true;
+    for (const auto& [count, kept] :
+         {std::pair<std::size_t, std::size_t>{999, 5}, {counts.back(), 5}, {counts.back(), counts[5]}}) {
+      fill(array, numbered(world.rank() == 0 ? count : 0, 0, room));
+      if (world.rank() == 0) {
+        world.send(on_gpu(array.gpu(), count), 1, 0, options).get();
+        stream.synchronize();
+        continue;
+      }
+      const Received got = world.recv(on_gpu(array.gpu(), kept), 0, 0, options).get();
+      EXPECT_EQ(std::pair(got.count, got.truncated), std::pair(kept, true));
+      EXPECT_TRUE(array.read() == numbered(kept, 0, room)) << kept << " of " << count;
+    }
+  });
+}
+
 TEST_P(GpuMessages, WaitForTheEarlierWorkOfBothStreams) {
   run(2, [](Communicator& world, Stream& stream) {
     const GpuArray<int> array(stream, room);

@@ -157,7 +157,7 @@ TEST_P(AgreeingSlowly, ASplitNamesARankThatDiesOrFreezesAtAnyMoment) {
     const bool freezes = seed % 3 == 0;
     std::vector<Process> job = start(5, [&](Communicator& world) {
       const auto split_for_ever = [&] {
-        while (true) world.split(0, 0).get();
+        while (true) world.split(0, -world.rank()).get();
       };
       EXPECT_TRUE(blames(split_for_ever, freezes ? peer_silent : peer_lost, victim));
     });
@@ -167,6 +167,29 @@ TEST_P(AgreeingSlowly, ASplitNamesARankThatDiesOrFreezesAtAnyMoment) {
       if (rank != victim) EXPECT_TRUE(job[rank].passed()) << "seed " << seed;
     }
   }
+}
+
+TEST_P(AgreeingSlowly, ARankMayDestroyAChildLongBeforeTheOthersUseIt) {
+  std::vector<Process> job = start(4, [](Communicator& world) {
+    Communicator child = world.subgroup(world.job_ranks());
+    int value = 7;
+    if (world.rank() == 0) return child.send(value, 3).get();
+    std::this_thread::sleep_for(1500ms);
+    if (world.rank() == 3) child.recv(value = 0, 0).get();
+    EXPECT_EQ(value, 7);
+    Communicator rest = child.subgroup(std::array{1, 2, 3});
+    expect_working(rest);
+    child.close();
+  });
+  expect_all_passed(job);
+}
+
+TEST_P(AgreeingSlowly, CollectivesThatExchangeNoDataStillShowTheirMismatch) {
+  std::vector<Process> job = start(2, [](Communicator& world) {
+    int value = 0;
+    EXPECT_TRUE(fails([&] { world.broadcast(value, 1 - world.rank()).get(); }, mismatch, "root"));
+  });
+  expect_all_passed(job);
 }
 
 TEST_P(AgreeingSlowly, WithATimeoutItNamesARankThatNeverCalls) {
