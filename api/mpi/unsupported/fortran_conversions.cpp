@@ -33,7 +33,7 @@ void status_f2c(const MPI_Fint* f_status, MPI_Status* c_status) {
 
 }  // namespace troupe::mpi
 
-// The other conversions are macros in mpi.h, as in MPICH 4.0, but programs built for MPICH 5 call functions.
+// The other conversions are macros in mpi.h. MPICH 5 also has them as functions, which a program may call.
 // The parentheses around a name keep its macro from expanding.
 // NOLINTBEGIN
 #define TROUPE_MPI_IDENTITY(name)                        \
