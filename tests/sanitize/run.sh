@@ -17,6 +17,8 @@ else
   left_out+=(processes_ threads_tcp)
   # This sanitizer lets no child of a process with several threads start a thread.
   left_out+=(AForkedChildHasItsOwnEngine)
+  # These vary the layout of the data, not the threads.
+  left_out+=('^mpi\..*datatypes')
 fi
 mapfile -t -O ${#left_out[@]} left_out < <(grep -v -e '^#' -e '^$' "$(dirname "$0")/left_out.txt")
 
