@@ -206,6 +206,7 @@ TEST_P(MessageOptions, MoreSendsMayWaitIfTheJoinAllowsIt) {
   on_each(job, [&](Communicator& world) {
     Communicator child = world.split(0, 0).get();
     std::vector<Future<void>> sending;
+    sending.reserve(sends);
     for (const int& value : values) sending.push_back(child.send(value, 0, 0, {.synchronous = true}));
     EXPECT_TRUE(
         fails([&] { child.send(sends, 0, 0, {.synchronous = true}).get(); }, limit, std::to_string(sends)));
@@ -214,6 +215,7 @@ TEST_P(MessageOptions, MoreSendsMayWaitIfTheJoinAllowsIt) {
       std::vector<int> room(sends);
       for (const int source : {1, 0}) {
         std::vector<Future<Received>> receiving;
+        receiving.reserve(sends);
         for (int& value : room) receiving.push_back(child.recv(value, source, source == 0 ? 0 : any_tag));
         when_all(std::move(receiving)).get();
         EXPECT_TRUE(room == values);

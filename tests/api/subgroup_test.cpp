@@ -15,8 +15,8 @@ TEST_P(Subgroups, OnlyTheListedRanksCallAndTheyMayRepeatIt) {
     EXPECT_EQ(world.host_of(4), world.host_of(0));
     const std::vector<int> ranks = world.rank() == 0 ? std::vector{0} : std::vector{4, 1, 3};
     if (world.rank() == 2) return;
-    std::vector<Communicator> groups;
-    for (int round = 0; round < 3; ++round) groups.push_back(world.subgroup(ranks));
+    std::vector<Communicator> groups(3);
+    for (Communicator& group : groups) group = world.subgroup(ranks);
     for (Communicator& group : groups) {
       EXPECT_EQ(group.job_ranks(), ranks);
       EXPECT_EQ(ranks.at(group.rank()), world.rank());
