@@ -7,8 +7,9 @@ mpi4py_dir=$python_dir/mpi4py-$mpi4py_version
 
 # The module is PyPI's wheel, unchanged. The tests are only in the source package.
 install_mpi4py() {
+  # Once all is there, stay away from pip: CI runs `./dev python`, which changes the same environment, meanwhile.
+  if [[ -x $tools/python && -d $mpi4py_dir/test ]]; then return; fi
   install_python_tools
-  [[ ! -d $mpi4py_dir/test ]] || return 0
   echo "dev: installing mpi4py $mpi4py_version and its tests" >&2
   rm -rf "$mpi4py_dir"
   "$tools/pip" install --quiet --root-user-action=ignore --only-binary mpi4py --target "$mpi4py_dir/wheel" \
