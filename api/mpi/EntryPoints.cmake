@@ -11,6 +11,8 @@
 # A row may start with one of these words:
 #   transfer,         The C++ function starts an operation, and returns it (requests/operation.hpp). The row gives
 #   collective        a blocking, a nonblocking and a persistent function, such as Bcast, Ibcast and Bcast_init.
+#   exchange          The same for a collective with arrays among its arguments. The C++ function only reads them
+#                     (collectives/exchange.hpp).
 #   unsupported       The function only reports that. Without a list of parameters, mpi.h does not declare it.
 #   a type            The function cannot fail, and returns this type.
 
@@ -51,6 +53,8 @@ function(troupe_mpi_emit_checked name parameters statement)
   endif()
   if(name MATCHES "^File_")
     set(report "report_file_error(\"@name@\")")
+  elseif(name MATCHES "^T_")
+    set(report "return_error(\"@name@\")")
   elseif(parameters MATCHES "MPI_Comm (comm|comm_old|local_comm)(,|$)")
     set(report "report_error(\"@name@\", ${CMAKE_MATCH_1})")
   else()
@@ -63,21 +67,23 @@ endfunction()
 
 # Emits the blocking, the nonblocking and the persistent form of an operation, which `call` starts.
 function(troupe_mpi_emit_operation kind name parameters call)
-  troupe_mpi_emit_checked(${name} "${parameters}" "${call}.wait()")
-  string(TOLOWER ${name} lower)
-  troupe_mpi_emit_checked(I${lower} "${parameters}, MPI_Request* request" "*request = add_request(comm, ${call})")
-  # The program may free its handles as soon as it has made a persistent request, so the request retains them. Only
-  # code knows the length of an array of handles, so such a function needs a row of its own.
-  if(NOT parameters MATCHES "MPI_Datatype [a-z]+\\[")
+  if(kind STREQUAL exchange)
+    set(persistent "add_persistent_exchange(comm, ${call})")
+    set(call "${call}.start(get_comm(comm))")
+  else()
+    # The program may free its handles as soon as it has made a persistent request, so the request retains them.
     string(REGEX MATCHALL "MPI_(Datatype|Op) [a-z]+" handles "${parameters}")
     list(TRANSFORM handles REPLACE "MPI_([A-Za-z]+) ([a-z]+)" "retain_if_valid<\\1>(\\2)")
     list(JOIN handles ", " handles)
-    if(kind STREQUAL collective)
-      string(APPEND parameters ", MPI_Info info")
-    endif()
-    troupe_mpi_emit_checked(${name}_init "${parameters}, MPI_Request* request"
-      "*request = add_persistent_${kind}(comm, {[=](MPI_Comm comm) { return ${call}; }, {${handles}}})")
+    set(persistent "add_persistent_${kind}(comm, {[=](MPI_Comm comm) { return ${call}; }, {${handles}}})")
   endif()
+  troupe_mpi_emit_checked(${name} "${parameters}" "${call}.wait()")
+  string(TOLOWER ${name} lower)
+  troupe_mpi_emit_checked(I${lower} "${parameters}, MPI_Request* request" "*request = add_request(comm, ${call})")
+  if(NOT kind STREQUAL transfer)
+    string(APPEND parameters ", MPI_Info info")
+  endif()
+  troupe_mpi_emit_checked(${name}_init "${parameters}, MPI_Request* request" "*request = ${persistent}")
   return(PROPAGATE prototypes definitions)
 endfunction()
 
@@ -115,6 +121,9 @@ function(troupe_mpi_read_row row)
   elseif(kind MATCHES "^(transfer|collective)$")
     string(APPEND declarations "Operation ${function}(${typed});\n")
     troupe_mpi_emit_operation(${kind} ${name} "${parameters}" "${call}")
+  elseif(kind STREQUAL exchange)
+    string(APPEND declarations "Exchange ${function}(${typed});\n")
+    troupe_mpi_emit_operation(${kind} ${name} "${parameters}" "${call}")
   else()
     string(APPEND declarations "${kind} ${function}(${typed});\n")
     troupe_mpi_emit(${kind} ${name} "${parameters}" "  return ${call};\n")
@@ -133,7 +142,7 @@ function(troupe_mpi_generate folder)
   endforeach()
   set(includes "")
   if(definitions MATCHES add_persistent)
-    set(includes "#include \"operators/op.hpp\"\n#include \"requests/request.hpp\"\n")
+    set(includes "#include \"collectives/exchange.hpp\"\n")
   endif()
   file(CONFIGURE OUTPUT ${folder}/functions.hpp @ONLY CONTENT [[
 // Generated from @folder@/functions.txt.
@@ -144,6 +153,7 @@ function(troupe_mpi_generate folder)
 namespace troupe::mpi {
 
 class Operation;
+struct Exchange;
 
 @declarations@
 }  // namespace troupe::mpi

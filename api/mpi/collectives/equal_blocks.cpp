@@ -21,7 +21,7 @@ Operation barrier(MPI_Comm comm) {
 
 Operation bcast(void* buffer, MPI_Count count, MPI_Datatype datatype, int root, MPI_Comm comm) {
   Comm& group = get_comm(comm);
-  const bool is_root = group.checked_rank(root, "root", MPI_ERR_ROOT) == group.rank;
+  const bool is_root = group.is_root(root);
   const Region region = region_of(buffer, count, datatype);
   Operation operation;
   operation.done = group.engine.broadcast(
@@ -33,7 +33,7 @@ Operation gather(const void* sendbuf, MPI_Count sendcount, MPI_Datatype sendtype
                  MPI_Count recvcount, MPI_Datatype recvtype, int root, MPI_Comm comm) {
   Comm& group = get_comm(comm);
   Operation operation;
-  if (group.checked_rank(root, "root", MPI_ERR_ROOT) != group.rank) {
+  if (!group.is_root(root)) {
     operation.done = group.engine.gather(operation.input(region_of(sendbuf, sendcount, sendtype)), {}, root);
     return operation;
   }
@@ -46,7 +46,7 @@ Operation gather(const void* sendbuf, MPI_Count sendcount, MPI_Datatype sendtype
 Operation scatter(const void* sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void* recvbuf,
                   MPI_Count recvcount, MPI_Datatype recvtype, int root, MPI_Comm comm) {
   Comm& group = get_comm(comm);
-  const bool is_root = group.checked_rank(root, "root", MPI_ERR_ROOT) == group.rank;
+  const bool is_root = group.is_root(root);
   Operation operation;
   const std::span<std::byte> all =
       is_root ? operation.input(region_of(sendbuf, sendcount, sendtype, group.size)) : std::span<std::byte>();

@@ -1,6 +1,6 @@
 // The collectives in which each rank exchanges blocks with its neighbours in a topology. Each is a batch of
 // messages.
-#include "collectives/blocks.hpp"
+#include "collectives/exchange.hpp"
 #include "collectives/functions.hpp"
 
 namespace troupe::mpi {
@@ -27,7 +27,9 @@ Blocks repeated_block(const void* buffer, MPI_Count count, MPI_Datatype datatype
   return out_degree(comm) > 0 ? Blocks(out_degree(comm), region_of(buffer, count, datatype)) : Blocks();
 }
 
-Operation exchange_with_neighbors(const Blocks& sent, const Blocks& received, Comm& comm) {
+Operation start_with_neighbors(const Exchange& exchange, Comm& comm) {
+  const Blocks& sent = exchange.sent;
+  const Blocks& received = exchange.received;
   const Topology& topology = *comm.topology;
   // In a periodic grid with a dimension of 1 or 2, one rank is both neighbours, so the tag gives the
   // direction. What a rank sends upwards arrives from below. In a graph, the blocks of repeated edges match
@@ -53,46 +55,36 @@ Operation exchange_with_neighbors(const Blocks& sent, const Blocks& received, Co
 
 Operation neighbor_allgather(const void* sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void* recvbuf,
                              MPI_Count recvcount, MPI_Datatype recvtype, MPI_Comm comm) {
-  return exchange_with_neighbors(repeated_block(sendbuf, sendcount, sendtype, comm),
-                                 equal_blocks(recvbuf, recvcount, recvtype, in_degree(comm)), get_comm(comm));
+  return Exchange{start_with_neighbors, repeated_block(sendbuf, sendcount, sendtype, comm),
+                  equal_blocks(recvbuf, recvcount, recvtype, in_degree(comm))}
+      .start(get_comm(comm));
 }
 
-Operation neighbor_allgatherv(const void* sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void* recvbuf,
-                              Counts recvcounts, Counts displs, MPI_Datatype recvtype, MPI_Comm comm) {
-  return exchange_with_neighbors(repeated_block(sendbuf, sendcount, sendtype, comm),
-                                 blocks_of(recvbuf, recvcounts, displs, recvtype, in_degree(comm)),
-                                 get_comm(comm));
+Exchange neighbor_allgatherv(const void* sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void* recvbuf,
+                             Counts recvcounts, Counts displs, MPI_Datatype recvtype, MPI_Comm comm) {
+  return {start_with_neighbors, repeated_block(sendbuf, sendcount, sendtype, comm),
+          blocks_of(recvbuf, recvcounts, displs, recvtype, in_degree(comm))};
 }
 
 Operation neighbor_alltoall(const void* sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void* recvbuf,
                             MPI_Count recvcount, MPI_Datatype recvtype, MPI_Comm comm) {
-  return exchange_with_neighbors(equal_blocks(sendbuf, sendcount, sendtype, out_degree(comm)),
-                                 equal_blocks(recvbuf, recvcount, recvtype, in_degree(comm)), get_comm(comm));
+  return Exchange{start_with_neighbors, equal_blocks(sendbuf, sendcount, sendtype, out_degree(comm)),
+                  equal_blocks(recvbuf, recvcount, recvtype, in_degree(comm))}
+      .start(get_comm(comm));
 }
 
-Operation neighbor_alltoallv(const void* sendbuf, Counts sendcounts, Counts sdispls, MPI_Datatype sendtype,
-                             void* recvbuf, Counts recvcounts, Counts rdispls, MPI_Datatype recvtype,
-                             MPI_Comm comm) {
-  return exchange_with_neighbors(blocks_of(sendbuf, sendcounts, sdispls, sendtype, out_degree(comm)),
-                                 blocks_of(recvbuf, recvcounts, rdispls, recvtype, in_degree(comm)),
-                                 get_comm(comm));
+Exchange neighbor_alltoallv(const void* sendbuf, Counts sendcounts, Counts sdispls, MPI_Datatype sendtype,
+                            void* recvbuf, Counts recvcounts, Counts rdispls, MPI_Datatype recvtype,
+                            MPI_Comm comm) {
+  return {start_with_neighbors, blocks_of(sendbuf, sendcounts, sdispls, sendtype, out_degree(comm)),
+          blocks_of(recvbuf, recvcounts, rdispls, recvtype, in_degree(comm))};
 }
 
-Operation neighbor_alltoallw(const void* sendbuf, Counts sendcounts, const MPI_Aint* sdispls,
-                             const MPI_Datatype* sendtypes, void* recvbuf, Counts recvcounts,
-                             const MPI_Aint* rdispls, const MPI_Datatype* recvtypes, MPI_Comm comm) {
-  return exchange_with_neighbors(blocks_of(sendbuf, sendcounts, sdispls, sendtypes, out_degree(comm)),
-                                 blocks_of(recvbuf, recvcounts, rdispls, recvtypes, in_degree(comm)),
-                                 get_comm(comm));
-}
-
-void neighbor_alltoallw_init(const void* sendbuf, Counts sendcounts, const MPI_Aint* sdispls,
-                             const MPI_Datatype* sendtypes, void* recvbuf, Counts recvcounts,
-                             const MPI_Aint* rdispls, const MPI_Datatype* recvtypes, MPI_Comm comm,
-                             MPI_Info /*info*/, MPI_Request* request) {
-  *request = add_persistent_exchange(
-      comm, blocks_of(sendbuf, sendcounts, sdispls, sendtypes, out_degree(comm)),
-      blocks_of(recvbuf, recvcounts, rdispls, recvtypes, in_degree(comm)), exchange_with_neighbors);
+Exchange neighbor_alltoallw(const void* sendbuf, Counts sendcounts, const MPI_Aint* sdispls,
+                            const MPI_Datatype* sendtypes, void* recvbuf, Counts recvcounts,
+                            const MPI_Aint* rdispls, const MPI_Datatype* recvtypes, MPI_Comm comm) {
+  return {start_with_neighbors, blocks_of(sendbuf, sendcounts, sdispls, sendtypes, out_degree(comm)),
+          blocks_of(recvbuf, recvcounts, rdispls, recvtypes, in_degree(comm))};
 }
 
 }  // namespace troupe::mpi

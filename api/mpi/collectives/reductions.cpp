@@ -1,9 +1,8 @@
 // The collectives that combine the ranks' data.
 #include <numeric>
 
+#include "collectives/exchange.hpp"
 #include "collectives/functions.hpp"
-#include "operators/op.hpp"
-#include "requests/request.hpp"
 
 namespace troupe::mpi {
 namespace {
@@ -13,8 +12,8 @@ class Reduction {
  public:
   Reduction(const void* sendbuf, void* recvbuf, MPI_Count count, MPI_Datatype datatype, MPI_Op op,
             std::size_t blocks = 1)
-      : whole(region_of(sendbuf == MPI_IN_PLACE ? recvbuf : sendbuf, count, datatype, blocks)),
-        reducer(reducer_of(op, *whole.type)) {}
+      : Reduction(region_of(sendbuf == MPI_IN_PLACE ? recvbuf : sendbuf, count, datatype, blocks), op) {}
+  Reduction(const Region& input, MPI_Op op) : whole(input), reducer(reducer_of(op, *whole.type)) {}
 
   Buffer input(Operation& operation) const { return typed(operation.input(whole, alignment()), whole); }
   Buffer output(Operation& operation, const Region& region) const {
@@ -53,10 +52,29 @@ class Reduction {
 
 // In place, the result replaces the start of the input, and not this rank's part of it as it does in the
 // engine.
-Buffer scattered_output(Operation& operation, const Reduction& reduction, const void* sendbuf,
-                        const Region& result) {
-  return sendbuf == MPI_IN_PLACE ? reduction.typed(operation.staged_output(result), result)
-                                 : reduction.output(operation, result);
+Buffer scattered_output(Operation& operation, const Reduction& reduction, const Region& result) {
+  return result.address == reduction.whole.address ? reduction.typed(operation.staged_output(result), result)
+                                                   : reduction.output(operation, result);
+}
+
+// The blocks to send follow each other in memory.
+Operation start_reduce_scatter(const Exchange& exchange, Comm& comm) {
+  const Blocks& blocks = exchange.sent;
+  const auto items_before = [&](int rank) {
+    return std::transform_reduce(blocks.begin(), blocks.begin() + rank, std::size_t{0}, std::plus(),
+                                 std::mem_fn(&Region::count));
+  };
+  const Reduction reduction(blocks.front().slice(0, items_before(comm.size)), exchange.op);
+  const Region& result = exchange.received.front();
+  if (reduction.has_large_items())
+    return reduction.gather_and_combine(comm, comm.size, items_before(comm.rank), result);
+  Partition parts;
+  for (const Region& block : blocks) parts.counts.push_back(block.count * reduction.reducer.per_item);
+  Operation operation;
+  operation.done =
+      comm.engine.reduce_scatterv(reduction.input(operation), parts,
+                                  scattered_output(operation, reduction, result), reduction.reducer.op);
+  return operation;
 }
 
 }  // namespace
@@ -76,7 +94,7 @@ Operation allreduce(const void* sendbuf, void* recvbuf, MPI_Count count, MPI_Dat
 Operation reduce(const void* sendbuf, void* recvbuf, MPI_Count count, MPI_Datatype datatype, MPI_Op op,
                  int root, MPI_Comm comm) {
   Comm& group = get_comm(comm);
-  const bool is_root = group.checked_rank(root, "root", MPI_ERR_ROOT) == group.rank;
+  const bool is_root = group.is_root(root);
   const Reduction reduction(sendbuf, is_root ? recvbuf : MPI_IN_PLACE, count, datatype, op);
   const Region result = region_of(recvbuf, is_root ? count : 0, datatype);
   if (reduction.has_large_items())
@@ -121,34 +139,29 @@ Operation reduce_scatter_block(const void* sendbuf, void* recvbuf, MPI_Count rec
   if (reduction.has_large_items())
     return reduction.gather_and_combine(group, group.size, group.rank * result.count, result);
   Operation operation;
-  operation.done = group.engine.reduce_scatter(reduction.input(operation),
-                                               scattered_output(operation, reduction, sendbuf, result),
-                                               reduction.reducer.op);
+  operation.done = group.engine.reduce_scatter(
+      reduction.input(operation), scattered_output(operation, reduction, result), reduction.reducer.op);
   return operation;
 }
 
-Operation reduce_scatter(const void* sendbuf, void* recvbuf, Counts recvcounts, MPI_Datatype datatype,
-                         MPI_Op op, MPI_Comm comm) {
-  Comm& group = get_comm(comm);
-  std::vector<std::size_t> counts(group.size);
+Exchange reduce_scatter(const void* sendbuf, void* recvbuf, Counts recvcounts, MPI_Datatype datatype,
+                        MPI_Op op, MPI_Comm comm) {
+  const Comm& group = get_comm(comm);
+  std::size_t total = 0;
   for (int rank = 0; rank < group.size; ++rank)
-    counts[rank] = checked_count(recvcounts[rank], "an entry of recvcounts");
-  const auto sum_of_first = [&](int ranks) { return std::reduce(counts.begin(), counts.begin() + ranks); };
-  const Reduction reduction(sendbuf, recvbuf, static_cast<MPI_Count>(sum_of_first(group.size)), datatype, op);
-  const Region result = region_of(recvbuf, recvcounts[group.rank], datatype);
-  if (reduction.has_large_items())
-    return reduction.gather_and_combine(group, group.size, sum_of_first(group.rank), result);
-  for (std::size_t& count : counts) count *= reduction.reducer.per_item;
-  Operation operation;
-  operation.done = group.engine.reduce_scatterv(reduction.input(operation), std::move(counts),
-                                                scattered_output(operation, reduction, sendbuf, result),
-                                                reduction.reducer.op);
-  return operation;
+    total += checked_count(recvcounts[rank], "an entry of recvcounts");
+  const Region whole =
+      region_of(sendbuf == MPI_IN_PLACE ? recvbuf : sendbuf, static_cast<MPI_Count>(total), datatype);
+  Blocks blocks;
+  for (std::size_t first = 0; std::ssize(blocks) < group.size; first += blocks.back().count)
+    blocks.push_back(whole.slice(first, recvcounts[blocks.size()]));
+  return {
+      start_reduce_scatter, std::move(blocks), {region_of(recvbuf, recvcounts[group.rank], datatype)}, 0, op};
 }
 
 void reduce_local(const void* inbuf, void* inoutbuf, MPI_Count count, MPI_Datatype datatype, MPI_Op op) {
-  const Reduction left(inbuf, MPI_IN_PLACE, count, datatype, op);
-  const Reduction right(inoutbuf, MPI_IN_PLACE, count, datatype, op);
+  const Reduction left(region_of(inbuf, count, datatype), op);
+  const Reduction right(region_of(inoutbuf, count, datatype), op);
   if (left.whole.bytes() == 0) return;
   Operation operation;
   const Buffer in = left.input(operation);

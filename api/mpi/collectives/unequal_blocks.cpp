@@ -1,5 +1,5 @@
 // The collectives that only move data, and whose blocks may differ in size and lie anywhere.
-#include "collectives/blocks.hpp"
+#include "collectives/exchange.hpp"
 #include "collectives/functions.hpp"
 
 namespace troupe::mpi {
@@ -76,100 +76,104 @@ PartitionedBytes output_blocks(Operation& operation, const Blocks& blocks) {
   return staged;
 }
 
-// Starts a gather of `blocks` through `call`, which takes the input and the output.
-template <class Call>
-Operation start_gathering(const void* sendbuf, MPI_Count sendcount, MPI_Datatype sendtype,
-                          const Blocks& blocks, int rank, Call call) {
-  const Region own = sendbuf == MPI_IN_PLACE ? blocks[rank] : region_of(sendbuf, sendcount, sendtype);
+// The input of a gather. In place, it is this rank's part of the output.
+std::span<std::byte> gathered_input(Operation& operation, const Region& own, const PartitionedBytes& out,
+                                    int rank) {
+  const std::span<std::byte> in = operation.input(own);
+  return in.data() != out.part(rank).data() && ranges_overlap(in, out.bytes) ? operation.staging().pack(own)
+                                                                             : in;
+}
+
+Operation start_gatherv(const Exchange& exchange, Comm& comm) {
   Operation operation;
-  const PartitionedBytes out = output_blocks(operation, blocks);
-  std::span<std::byte> in = operation.input(own);
-  if (in.data() != out.part(rank).data() && ranges_overlap(in, out.bytes)) in = operation.staging().pack(own);
-  operation.done = call(in, out);
+  const PartitionedBytes out = output_blocks(operation, exchange.received);
+  const Region& own = exchange.sent.front();
+  const std::span<std::byte> in =
+      comm.rank == exchange.root ? gathered_input(operation, own, out, comm.rank) : operation.input(own);
+  operation.done = comm.engine.gatherv(in, out.bytes, out.parts, exchange.root);
   return operation;
 }
 
-// With MPI_IN_PLACE, `sent` is empty.
-Operation start_all_to_all(const Blocks& sent, const Blocks& received, Comm& comm) {
+Operation start_all_gatherv(const Exchange& exchange, Comm& comm) {
   Operation operation;
-  const PartitionedBytes out = output_blocks(operation, received);
-  const PartitionedBytes in =
-      sent.empty() ? input_blocks(operation, received, {}) : input_blocks(operation, sent, out.bytes);
+  const PartitionedBytes out = output_blocks(operation, exchange.received);
+  operation.done = comm.engine.all_gatherv(gathered_input(operation, exchange.sent.front(), out, comm.rank),
+                                           out.bytes, out.parts);
+  return operation;
+}
+
+// With MPI_IN_PLACE, the root receives no block.
+Operation start_scatterv(const Exchange& exchange, Comm& comm) {
+  const bool in_place = exchange.received.empty();
+  Operation operation;
+  const std::span<std::byte> out =
+      in_place ? std::span<std::byte>() : operation.output(exchange.received.front());
+  const PartitionedBytes in = input_blocks(operation, exchange.sent, out);
+  operation.done =
+      comm.engine.scatterv(in.bytes, in.parts, in_place ? in.part(comm.rank) : out, exchange.root);
+  return operation;
+}
+
+// With MPI_IN_PLACE, the blocks to send are the received ones, and `sent` is empty.
+Operation start_all_to_all(const Exchange& exchange, Comm& comm) {
+  Operation operation;
+  const PartitionedBytes out = output_blocks(operation, exchange.received);
+  const PartitionedBytes in = exchange.sent.empty() ? input_blocks(operation, exchange.received, {})
+                                                    : input_blocks(operation, exchange.sent, out.bytes);
   operation.done = comm.engine.all_to_allv(in.bytes, in.parts, out.bytes, out.parts);
   return operation;
 }
 
+// `Datatypes` is one handle in MPI_Alltoallv, and an array in MPI_Alltoallw.
 template <class Datatypes>
-Blocks sent_blocks(const void* sendbuf, Counts counts, Counts displacements, Datatypes datatypes,
-                   const Comm& comm) {
-  return sendbuf == MPI_IN_PLACE ? Blocks() : blocks_of(sendbuf, counts, displacements, datatypes, comm.size);
+Exchange all_to_all_exchange(const void* sendbuf, Counts sendcounts, Counts sdispls, Datatypes sendtypes,
+                             void* recvbuf, Counts recvcounts, Counts rdispls, Datatypes recvtypes,
+                             MPI_Comm comm) {
+  const int size = get_comm(comm).size;
+  return {start_all_to_all,
+          blocks_of(sendbuf, sendcounts, sdispls, sendtypes, sendbuf == MPI_IN_PLACE ? 0 : size),
+          blocks_of(recvbuf, recvcounts, rdispls, recvtypes, size)};
 }
 
 }  // namespace
 
-Operation gatherv(const void* sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void* recvbuf,
-                  Counts recvcounts, Counts displs, MPI_Datatype recvtype, int root, MPI_Comm comm) {
-  Comm& group = get_comm(comm);
-  if (group.checked_rank(root, "root", MPI_ERR_ROOT) == group.rank) {
-    return start_gathering(sendbuf, sendcount, sendtype,
-                           blocks_of(recvbuf, recvcounts, displs, recvtype, group.size), root,
-                           [&](std::span<std::byte> in, const PartitionedBytes& out) {
-                             return group.engine.gatherv(in, out.bytes, out.parts, root);
-                           });
-  }
-  Operation operation;
-  operation.done =
-      group.engine.gatherv(operation.input(region_of(sendbuf, sendcount, sendtype)), {}, {}, root);
-  return operation;
-}
-
-Operation allgatherv(const void* sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void* recvbuf,
-                     Counts recvcounts, Counts displs, MPI_Datatype recvtype, MPI_Comm comm) {
-  Comm& group = get_comm(comm);
-  return start_gathering(sendbuf, sendcount, sendtype,
-                         blocks_of(recvbuf, recvcounts, displs, recvtype, group.size), group.rank,
-                         [&](std::span<std::byte> in, const PartitionedBytes& out) {
-                           return group.engine.all_gatherv(in, out.bytes, out.parts);
-                         });
-}
-
-Operation scatterv(const void* sendbuf, Counts sendcounts, Counts displs, MPI_Datatype sendtype,
-                   void* recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, int root, MPI_Comm comm) {
-  Comm& group = get_comm(comm);
-  const bool is_root = group.checked_rank(root, "root", MPI_ERR_ROOT) == group.rank;
-  const bool in_place = is_root && recvbuf == MPI_IN_PLACE;
-  Operation operation;
-  const std::span<std::byte> out =
-      in_place ? std::span<std::byte>() : operation.output(region_of(recvbuf, recvcount, recvtype));
-  const PartitionedBytes in =
-      is_root ? input_blocks(operation, blocks_of(sendbuf, sendcounts, displs, sendtype, group.size), out)
-              : PartitionedBytes();
-  operation.done = group.engine.scatterv(in.bytes, in.parts, in_place ? in.part(root) : out, root);
-  return operation;
-}
-
-Operation alltoallv(const void* sendbuf, Counts sendcounts, Counts sdispls, MPI_Datatype sendtype,
-                    void* recvbuf, Counts recvcounts, Counts rdispls, MPI_Datatype recvtype, MPI_Comm comm) {
-  Comm& group = get_comm(comm);
-  return start_all_to_all(sent_blocks(sendbuf, sendcounts, sdispls, sendtype, group),
-                          blocks_of(recvbuf, recvcounts, rdispls, recvtype, group.size), group);
-}
-
-Operation alltoallw(const void* sendbuf, Counts sendcounts, Counts sdispls, const MPI_Datatype* sendtypes,
-                    void* recvbuf, Counts recvcounts, Counts rdispls, const MPI_Datatype* recvtypes,
-                    MPI_Comm comm) {
-  Comm& group = get_comm(comm);
-  return start_all_to_all(sent_blocks(sendbuf, sendcounts, sdispls, sendtypes, group),
-                          blocks_of(recvbuf, recvcounts, rdispls, recvtypes, group.size), group);
-}
-
-void alltoallw_init(const void* sendbuf, Counts sendcounts, Counts sdispls, const MPI_Datatype* sendtypes,
-                    void* recvbuf, Counts recvcounts, Counts rdispls, const MPI_Datatype* recvtypes,
-                    MPI_Comm comm, MPI_Info /*info*/, MPI_Request* request) {
+Exchange gatherv(const void* sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void* recvbuf,
+                 Counts recvcounts, Counts displs, MPI_Datatype recvtype, int root, MPI_Comm comm) {
   const Comm& group = get_comm(comm);
-  *request = add_persistent_exchange(comm, sent_blocks(sendbuf, sendcounts, sdispls, sendtypes, group),
-                                     blocks_of(recvbuf, recvcounts, rdispls, recvtypes, group.size),
-                                     start_all_to_all);
+  const bool is_root = group.is_root(root);
+  Blocks all = blocks_of(recvbuf, recvcounts, displs, recvtype, is_root ? group.size : 0);
+  const Region own = is_root && sendbuf == MPI_IN_PLACE ? all[root] : region_of(sendbuf, sendcount, sendtype);
+  return {start_gatherv, {own}, std::move(all), root};
+}
+
+Exchange allgatherv(const void* sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void* recvbuf,
+                    Counts recvcounts, Counts displs, MPI_Datatype recvtype, MPI_Comm comm) {
+  const Comm& group = get_comm(comm);
+  Blocks all = blocks_of(recvbuf, recvcounts, displs, recvtype, group.size);
+  const Region own = sendbuf == MPI_IN_PLACE ? all[group.rank] : region_of(sendbuf, sendcount, sendtype);
+  return {start_all_gatherv, {own}, std::move(all)};
+}
+
+Exchange scatterv(const void* sendbuf, Counts sendcounts, Counts displs, MPI_Datatype sendtype, void* recvbuf,
+                  MPI_Count recvcount, MPI_Datatype recvtype, int root, MPI_Comm comm) {
+  const Comm& group = get_comm(comm);
+  const bool is_root = group.is_root(root);
+  return {start_scatterv, blocks_of(sendbuf, sendcounts, displs, sendtype, is_root ? group.size : 0),
+          is_root && recvbuf == MPI_IN_PLACE ? Blocks() : Blocks{region_of(recvbuf, recvcount, recvtype)},
+          root};
+}
+
+Exchange alltoallv(const void* sendbuf, Counts sendcounts, Counts sdispls, MPI_Datatype sendtype,
+                   void* recvbuf, Counts recvcounts, Counts rdispls, MPI_Datatype recvtype, MPI_Comm comm) {
+  return all_to_all_exchange(sendbuf, sendcounts, sdispls, sendtype, recvbuf, recvcounts, rdispls, recvtype,
+                             comm);
+}
+
+Exchange alltoallw(const void* sendbuf, Counts sendcounts, Counts sdispls, const MPI_Datatype* sendtypes,
+                   void* recvbuf, Counts recvcounts, Counts rdispls, const MPI_Datatype* recvtypes,
+                   MPI_Comm comm) {
+  return all_to_all_exchange(sendbuf, sendcounts, sdispls, sendtypes, recvbuf, recvcounts, rdispls, recvtypes,
+                             comm);
 }
 
 }  // namespace troupe::mpi

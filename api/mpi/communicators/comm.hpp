@@ -27,6 +27,9 @@ class Comm : public Object {
     return value;
   }
 
+  /// Checks a collective's root, and says whether it is this rank.
+  [[nodiscard]] bool is_root(int root) const { return checked_rank(root, "root", MPI_ERR_ROOT) == rank; }
+
   /// For each rank, its rank in MPI_COMM_WORLD.
   [[nodiscard]] const std::vector<int>& members() const { return engine.job_ranks(); }
 

@@ -1,6 +1,4 @@
 // Starting and ending the library's use in a process.
-#include <dlfcn.h>
-
 #include <cerrno>
 #include <cstdlib>
 #include <thread>
@@ -51,11 +49,6 @@ void init(int* argc, char*** argv) {
 
 void init_thread(int* /*argc*/, char*** /*argv*/, int required, int* provided) {
   if (process.is_initialized) fail(MPI_ERR_OTHER, "MPI has already been initialized in this process");
-  if (dlsym(RTLD_DEFAULT, "ompi_mpi_comm_world") != nullptr) {
-    fail(MPI_ERR_OTHER,
-         "this program was built for Open MPI, whose binary interface differs from MPICH's. Build it with "
-         "troupe-mpicc or with MPICH");
-  }
   Communicator world = Communicator::from_env(join_options());
   process.rank = world.rank();
   *provided = process.thread_level = std::clamp(required, MPI_THREAD_SINGLE, MPI_THREAD_MULTIPLE);

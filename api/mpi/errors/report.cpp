@@ -122,17 +122,21 @@ int report_error(const char* function, MPI_Comm comm) {
   return failure.is_in_status ? MPI_ERR_IN_STATUS : diagnosis.code;
 }
 
-int report_file_error(const char* function) {
+int return_error(const char* function) {
   const Diagnosis diagnosis = diagnose(std::current_exception(), nullptr);
-  const std::string message = fmt::format("{}: {}", function, diagnosis.message);
-  remember_error(diagnosis.code, message);
+  remember_error(diagnosis.code, fmt::format("{}: {}", function, diagnosis.message));
+  return diagnosis.code;
+}
+
+int report_file_error(const char* function) {
+  const int code = return_error(function);
   if (const auto handler = file_error_handler().get()) {
-    call_handler(handler.get(), MPI_COMM_NULL, diagnosis.code, message);
+    call_handler(handler.get(), MPI_COMM_NULL, code, error_text(code));
   } else if (static std::atomic_flag has_warned; !has_warned.test_and_set()) {
     // Many programs ignore the code, and would otherwise finish without their file and without a word.
-    print(message);
+    print(error_text(code));
   }
-  return diagnosis.code;
+  return code;
 }
 
 void report_background_error(const std::exception_ptr& error, Comm& comm) {

@@ -26,6 +26,8 @@ struct RequestFailure {
 [[gnu::cold]] int report_error(const char* function, MPI_Comm comm);
 /// The same for the functions on files, whose errors are not fatal by default.
 [[gnu::cold]] int report_file_error(const char* function);
+/// The same for the tools interface, whose functions never call a handler.
+[[gnu::cold]] int return_error(const char* function);
 /// Reports the error of a call whose request the program no longer has. No function can return that error, so
 /// it ends the job if the communicator's errors are fatal, and is otherwise left to the communicator's next
 /// call.

@@ -58,6 +58,7 @@ Operation bsend(const void* buf, MPI_Count count, MPI_Datatype datatype, int des
   const Envelope to = envelope_to(group, dest, tag);
   if (to.is_null) return {};
   Operation operation;
+  operation.is_cancellable_send = true;
   operation.staging().keep(reserve_buffer_space(region.bytes()));
   operation.done = group.engine.send(operation.staging().pack(region), to.rank, to.tag, send_options);
   // A send on a failed communicator has already ended, and the program should get its error now.

@@ -2,7 +2,6 @@
 #include "point_to_point/envelope.hpp"
 #include "point_to_point/functions.hpp"
 #include "requests/functions.hpp"
-#include "requests/polling.hpp"
 #include "requests/request.hpp"
 
 namespace troupe::mpi {
@@ -47,7 +46,7 @@ void iprobe(int source, int tag, MPI_Comm comm, int* flag, MPI_Status* status) {
   Comm& group = get_comm(comm);
   const Envelope from = envelope_from(group, source, tag);
   const std::optional<Probed> probed = from.is_null ? from_null : group.engine.try_probe(from.rank, from.tag);
-  *flag = after_poll(probed.has_value());
+  *flag = static_cast<int>(probed.has_value());
   if (probed) store_probed(*probed, status);
 }
 
@@ -67,7 +66,7 @@ void improbe(int source, int tag, MPI_Comm comm, int* flag, MPI_Message* message
   } else if (std::optional<MatchedMessage> matched = group.engine.try_matched_probe(from.rank, from.tag)) {
     *message = add_message(group, std::move(*matched), status);
   }
-  *flag = after_poll(*message != MPI_MESSAGE_NULL);
+  *flag = static_cast<int>(*message != MPI_MESSAGE_NULL);
 }
 
 void imrecv(void* buf, MPI_Count count, MPI_Datatype datatype, MPI_Message* message, MPI_Request* request) {

@@ -11,6 +11,7 @@ constexpr CallOptions synchronous_options{.synchronous = true, .cancellable = tr
 Operation start_send(const Region& region, int dest, int tag, Comm& comm, const CallOptions& options) {
   const Envelope to = envelope_to(comm, dest, tag);
   Operation operation;
+  operation.is_cancellable_send = true;
   if (!to.is_null)
     operation.done = comm.engine.send(operation.strided_input(region), to.rank, to.tag, options);
   return operation;
@@ -32,7 +33,7 @@ Operation start_receive(void* buf, MPI_Count count, MPI_Datatype datatype, int s
 }
 
 // Every argument is checked before either half starts. With `replaces`, the two regions are the same memory.
-Operation start_exchange(const Region& sent, int dest, int sendtag, const Region& received, int source,
+Operation start_sendrecv(const Region& sent, int dest, int sendtag, const Region& received, int source,
                          int recvtag, MPI_Comm handle, bool replaces) {
   Comm& comm = get_comm(handle);
   const Envelope to = envelope_to(comm, dest, sendtag);
@@ -80,7 +81,7 @@ void recv_init(void* buf, MPI_Count count, MPI_Datatype datatype, int source, in
 void sendrecv(const void* sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, int dest, int sendtag,
               void* recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, int source, int recvtag,
               MPI_Comm comm, MPI_Status* status) {
-  start_exchange(region_of(sendbuf, sendcount, sendtype), dest, sendtag,
+  start_sendrecv(region_of(sendbuf, sendcount, sendtype), dest, sendtag,
                  region_of(recvbuf, recvcount, recvtype), source, recvtag, comm, false)
       .wait(status);
 }
@@ -89,20 +90,20 @@ void isendrecv(const void* sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, 
                void* recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, int source, int recvtag,
                MPI_Comm comm, MPI_Request* request) {
   *request = add_request(
-      comm, start_exchange(region_of(sendbuf, sendcount, sendtype), dest, sendtag,
+      comm, start_sendrecv(region_of(sendbuf, sendcount, sendtype), dest, sendtag,
                            region_of(recvbuf, recvcount, recvtype), source, recvtag, comm, false));
 }
 
 void sendrecv_replace(void* buf, MPI_Count count, MPI_Datatype datatype, int dest, int sendtag, int source,
                       int recvtag, MPI_Comm comm, MPI_Status* status) {
   const Region region = region_of(buf, count, datatype);
-  start_exchange(region, dest, sendtag, region, source, recvtag, comm, true).wait(status);
+  start_sendrecv(region, dest, sendtag, region, source, recvtag, comm, true).wait(status);
 }
 
 void isendrecv_replace(void* buf, MPI_Count count, MPI_Datatype datatype, int dest, int sendtag, int source,
                        int recvtag, MPI_Comm comm, MPI_Request* request) {
   const Region region = region_of(buf, count, datatype);
-  *request = add_request(comm, start_exchange(region, dest, sendtag, region, source, recvtag, comm, true));
+  *request = add_request(comm, start_sendrecv(region, dest, sendtag, region, source, recvtag, comm, true));
 }
 
 }  // namespace troupe::mpi

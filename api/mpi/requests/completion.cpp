@@ -1,8 +1,9 @@
 // The functions that wait for requests, or test them.
+#include <thread>
+
 #include "errors/report.hpp"
 #include "requests/freed_requests.hpp"
 #include "requests/functions.hpp"
-#include "requests/polling.hpp"
 
 namespace troupe::mpi {
 namespace {
@@ -94,8 +95,10 @@ std::span<MPI_Request> request_array(MPI_Request* requests, int count) {
 
 // Moves any data that is ready, and returns whether the request has finished.
 bool poll(const Request& request) {
+  // Programs expect the first test after MPI_Cancel to say how it ended, which may take a round trip.
+  const Seconds limit = request.is_cancelling ? never : Seconds::zero();
   while (const std::optional<FutureRef> future = request.operation.pending()) {
-    if (!wait_for_any({&*future, 1}, Seconds::zero())) return false;
+    if (!wait_for_any({&*future, 1}, limit)) return false;
   }
   return request.is_ready();
 }
@@ -149,7 +152,6 @@ void consume_some(std::span<MPI_Request> handles, bool blocks, int* outcount, in
   checked_array(indices, count, "the array of indices");
   StatusArray results(statuses, count);
   const std::optional<int> first = find_finished(handles, blocks);
-  after_poll(first.has_value());
   *outcount = first == MPI_UNDEFINED ? MPI_UNDEFINED : 0;
   if (!first || first == MPI_UNDEFINED) return;
   poll_unfinished(handles);
@@ -192,12 +194,12 @@ void waitsome(int incount, MPI_Request* requests, int* outcount, int* indices, M
 
 void test(MPI_Request* request, int* flag, MPI_Status* status) {
   const Request* const active = active_request(*request);
-  *flag = after_poll(active == nullptr || poll(*active));
+  *flag = static_cast<int>(active == nullptr || poll(*active));
   if (*flag != 0) wait(request, status);
 }
 
 void testall(int count, MPI_Request* requests, int* flag, MPI_Status* statuses) {
-  *flag = after_poll(std::ranges::all_of(request_array(requests, count), [](MPI_Request handle) {
+  *flag = static_cast<int>(std::ranges::all_of(request_array(requests, count), [](MPI_Request handle) {
     const Request* const active = active_request(handle);
     return active == nullptr || poll(*active);
   }));
@@ -206,7 +208,7 @@ void testall(int count, MPI_Request* requests, int* flag, MPI_Status* statuses) 
 
 void testany(int count, MPI_Request* requests, int* indx, int* flag, MPI_Status* status) {
   const std::optional<int> index = find_finished(request_array(requests, count), false);
-  *flag = after_poll(index.has_value());
+  *flag = static_cast<int>(index.has_value());
   *indx = index.value_or(MPI_UNDEFINED);
   if (index) consume_any(requests, *index, status);
 }
@@ -217,7 +219,7 @@ void testsome(int incount, MPI_Request* requests, int* outcount, int* indices, M
 
 void request_get_status(MPI_Request request, int* flag, MPI_Status* status) {
   Request* const active = active_request(request);
-  *flag = after_poll(active == nullptr || poll(*active));
+  *flag = static_cast<int>(active == nullptr || poll(*active));
   if (active == nullptr) return store_empty(status);
   if (*flag == 0) return;
   active->wait();

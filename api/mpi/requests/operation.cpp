@@ -38,9 +38,10 @@ Buffer Operation::not_dense(const Region& region, bool is_output) {
   return is_output ? output(region) : input(region);
 }
 
-void Operation::cancel() {
+bool Operation::cancel() {
   if (received.valid()) received.cancel();
-  if (done.valid()) done.cancel();
+  if (done.valid() && is_cancellable_send) done.cancel();
+  return !done.valid() || is_cancellable_send;
 }
 
 void Operation::finish_receive(Status& status) {

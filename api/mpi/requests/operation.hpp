@@ -48,7 +48,8 @@ class Operation {
     return std::nullopt;
   }
   [[nodiscard]] bool has_staged_output() const { return staging_ && staging_->has_output(); }
-  void cancel();
+  /// Returns false if the operation may still have to wait for another rank's program.
+  bool cancel();
 
   /// Waits for the futures, and completes the output. It fills in `status` even if it throws.
   void finish(Status& status) {
@@ -61,7 +62,7 @@ class Operation {
   void clear() {
     if (received.valid()) received = {};
     staging_.reset();
-    is_from_null = false;
+    is_from_null = is_cancellable_send = false;
   }
   /// The end of a blocking call.
   void wait(MPI_Status* status = MPI_STATUS_IGNORE);
@@ -71,6 +72,8 @@ class Operation {
   Future<Received> received;
   /// The operation receives from MPI_PROC_NULL, which takes no future.
   bool is_from_null = false;
+  /// `done` is a send that the engine can withdraw.
+  bool is_cancellable_send = false;
 
  private:
   static bool is_usable(const Region& region, std::size_t alignment) {

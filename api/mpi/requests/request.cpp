@@ -31,6 +31,7 @@ void Request::wait() {
   {
     const RequestLock lock;
     state = State::finished;
+    is_cancelling.store(false, std::memory_order_relaxed);
   }
   status = {};
   try {
@@ -46,7 +47,7 @@ void Request::wait() {
 
 void Request::cancel() {
   const RequestLock lock;
-  if (state == State::pending) operation.cancel();
+  if (state == State::pending) is_cancelling = operation.cancel();
 }
 
 MPI_Request allocate_request() {
@@ -69,6 +70,7 @@ void release_request(MPI_Request* handle) {
   const std::uint32_t index = std::exchange(*handle, MPI_REQUEST_NULL) & request_index_mask;
   Request& request = *request_table.find(index);
   request.error = nullptr;
+  request.is_cancelling.store(false, std::memory_order_relaxed);
   request.persistent.reset();
   request.generalized.reset();
   request.comm.reset();

@@ -48,6 +48,8 @@ class Request {
   void cancel();
 
   State state = State::unused;
+  /// The program has cancelled the operation, which will therefore end whatever other ranks' programs do.
+  std::atomic<bool> is_cancelling = false;
   /// Null in a generalized request.
   std::shared_ptr<Comm> comm;
   Operation operation;

@@ -3,6 +3,7 @@
 
 #include <vector>
 
+#include "operators/op.hpp"
 #include "requests/request.hpp"
 
 namespace troupe::mpi {
@@ -34,11 +35,22 @@ inline Blocks blocks_of(const void* buffer, Counts counts, Counts displacements,
   return blocks;
 }
 
-/// Makes a persistent collective that calls `start` with these blocks, and keeps their datatypes alive.
-inline MPI_Request add_persistent_exchange(MPI_Comm comm, const Blocks& sent, const Blocks& received,
-                                           Operation (*start)(const Blocks&, const Blocks&, Comm&)) {
-  PersistentCall call{[=](MPI_Comm on) { return start(sent, received, get_comm(on)); }, {}};
-  for (const Blocks* blocks : {&sent, &received}) {
+/// A collective whose arrays of counts, displacements and datatypes have been read. A persistent request
+/// keeps this, because programs free those arrays as soon as they have made the request.
+struct Exchange {
+  Operation start(Comm& comm) const { return function(*this, comm); }
+
+  Operation (*function)(const Exchange&, Comm&);
+  Blocks sent{};
+  Blocks received{};
+  int root = 0;
+  MPI_Op op = MPI_OP_NULL;
+};
+
+inline MPI_Request add_persistent_exchange(MPI_Comm comm, const Exchange& exchange) {
+  PersistentCall call{[exchange](MPI_Comm on) { return exchange.start(get_comm(on)); },
+                      {retain_if_valid<Op>(exchange.op)}};
+  for (const Blocks* blocks : {&exchange.sent, &exchange.received}) {
     for (const Region& block : *blocks) call.arguments.push_back(retain(*block.type));
   }
   return add_persistent_collective(comm, std::move(call));
