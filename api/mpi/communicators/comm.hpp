@@ -42,6 +42,10 @@ class Comm : public Object {
   /// If there is a topology, a second communicator of the same ranks. It carries the messages of
   /// neighbourhood collectives, which the program's own receives must not match.
   Communicator neighbor_engine;
+  /// The results of `private_duplicate` that are kept for reuse. A thread that revokes may read them at any
+  /// time.
+  std::vector<std::shared_ptr<Comm>> duplicates;
+  std::mutex duplicates_mutex;
   ErrorHandlerSlot error_handler;
   Attributes attributes;
   std::string label;
@@ -65,8 +69,8 @@ MPI_Comm split_comm(Comm& parent, int color, int key, std::shared_ptr<const Topo
 /// Returns a handle for a communicator that was made from `parent`, whose error handler it inherits.
 MPI_Comm add_comm(const Comm& parent, Communicator engine);
 
-/// Returns a duplicate for the library's own use, which has no attributes, and whose handle the program never
-/// sees.
+/// A collective that returns a duplicate for the library's own use, whose handle the program never sees. Once
+/// every rank has dropped its pointer, a later call may return the same one.
 std::shared_ptr<Comm> private_duplicate(Comm& parent);
 
 /// Starts the barrier with which a rank stops using a communicator. The rank stays in the communicator until

@@ -82,13 +82,21 @@ MPI_Comm split_comm(Comm& parent, int color, int key, std::shared_ptr<const Topo
 }
 
 std::shared_ptr<Comm> private_duplicate(Comm& parent) {
+  std::vector<std::uint8_t> is_unused;
+  for (const std::shared_ptr<Comm>& copy : parent.duplicates)
+    is_unused.push_back(copy.use_count() == 1 ? 1 : 0);
+  parent.engine.all_reduce(is_unused, is_unused, ReduceOp::logical_and).get();
+  if (const auto unused = std::ranges::find(is_unused, 1); unused != is_unused.end())
+    return parent.duplicates[unused - is_unused.begin()];
+
   MPI_Comm handle = add_empty_comm(parent);
   std::shared_ptr<Comm> copy = retain(Handles<Comm>::get(handle));
   Handles<Comm>::free(&handle);
-  // Ranks free their requests at different times, so this communicator cannot end with a barrier.
+  // The barrier of the parent stands for that of the copy.
   copy->is_leaving = true;
   start_duplicating(parent, *copy).wait();
-  return copy;
+  const std::scoped_lock lock(parent.duplicates_mutex);
+  return parent.duplicates.emplace_back(std::move(copy));
 }
 
 void start_leaving(Comm& comm) {

@@ -39,6 +39,8 @@ void comm_revoke(MPI_Comm comm) {
   Comm& revoked = get_comm(comm);
   revoked.engine.abort();
   if (revoked.neighbor_engine) revoked.neighbor_engine.abort();
+  const std::scoped_lock lock(revoked.duplicates_mutex);
+  for (const std::shared_ptr<Comm>& duplicate : revoked.duplicates) comm_revoke(duplicate->handle);
 }
 
 void comm_shrink(MPI_Comm comm, MPI_Comm* newcomm) {
