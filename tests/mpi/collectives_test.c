@@ -162,3 +162,26 @@ TEST(a_message_passes_an_unfinished_barrier) {
   }
   CHECK_OK(MPI_Wait(&barrier, MPI_STATUS_IGNORE));
 }
+
+// mpi4py frees these arrays as soon as the request is made, which MPICH allows.
+TEST(a_persistent_collective_keeps_its_own_counts_and_displacements) {
+  int counts[max_ranks];
+  int places[max_ranks];
+  for (int rank = 0; rank < world_size; ++rank) {
+    counts[rank] = 1;
+    places[rank] = last_rank() - rank;
+  }
+  int own = 0;
+  int values[max_ranks];
+  MPI_Request request;
+  CHECK_OK(
+      MPI_Allgatherv_init(&own, 1, MPI_INT, values, counts, places, MPI_INT, world, MPI_INFO_NULL, &request));
+  for (int rank = 0; rank < world_size; ++rank) counts[rank] = places[rank] = -1;
+  for (int round = 0; round < 3; ++round) {
+    own = 10 * round + world_rank;
+    CHECK_OK(MPI_Start(&request));
+    CHECK_OK(MPI_Wait(&request, MPI_STATUS_IGNORE));
+    for (int rank = 0; rank < world_size; ++rank) CHECK_EQ(values[last_rank() - rank], 10 * round + rank);
+  }
+  CHECK_OK(MPI_Request_free(&request));
+}
