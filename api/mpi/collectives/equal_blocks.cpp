@@ -19,13 +19,13 @@ Operation barrier(MPI_Comm comm) {
   return operation;
 }
 
-Operation bcast(void* buffer, MPI_Count count, MPI_Datatype datatype, int root, MPI_Comm comm) {
+[[gnu::flatten]] Operation bcast(void* buffer, MPI_Count count, MPI_Datatype datatype, int root,
+                                 MPI_Comm comm) {
   Comm& group = get_comm(comm);
   const bool is_root = group.is_root(root);
   const Region region = region_of(buffer, count, datatype);
   Operation operation;
-  operation.done = group.engine.broadcast(
-      is_root ? operation.strided_input(region) : operation.strided_output(region), root);
+  operation.done = group.engine.broadcast(operation.strided(region, !is_root), root);
   return operation;
 }
 
@@ -58,8 +58,9 @@ Operation scatter(const void* sendbuf, MPI_Count sendcount, MPI_Datatype sendtyp
   return operation;
 }
 
-Operation allgather(const void* sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void* recvbuf,
-                    MPI_Count recvcount, MPI_Datatype recvtype, MPI_Comm comm) {
+[[gnu::flatten]] Operation allgather(const void* sendbuf, MPI_Count sendcount, MPI_Datatype sendtype,
+                                     void* recvbuf, MPI_Count recvcount, MPI_Datatype recvtype,
+                                     MPI_Comm comm) {
   Comm& group = get_comm(comm);
   const Region all = region_of(recvbuf, recvcount, recvtype, group.size);
   Operation operation;
@@ -68,8 +69,9 @@ Operation allgather(const void* sendbuf, MPI_Count sendcount, MPI_Datatype sendt
   return operation;
 }
 
-Operation alltoall(const void* sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void* recvbuf,
-                   MPI_Count recvcount, MPI_Datatype recvtype, MPI_Comm comm) {
+[[gnu::flatten]] Operation alltoall(const void* sendbuf, MPI_Count sendcount, MPI_Datatype sendtype,
+                                    void* recvbuf, MPI_Count recvcount, MPI_Datatype recvtype,
+                                    MPI_Comm comm) {
   Comm& group = get_comm(comm);
   const Region received = region_of(recvbuf, recvcount, recvtype, group.size);
   const Region sent =

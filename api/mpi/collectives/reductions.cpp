@@ -79,8 +79,8 @@ Operation start_reduce_scatter(const Exchange& exchange, Comm& comm) {
 
 }  // namespace
 
-Operation allreduce(const void* sendbuf, void* recvbuf, MPI_Count count, MPI_Datatype datatype, MPI_Op op,
-                    MPI_Comm comm) {
+[[gnu::flatten]] Operation allreduce(const void* sendbuf, void* recvbuf, MPI_Count count,
+                                     MPI_Datatype datatype, MPI_Op op, MPI_Comm comm) {
   Comm& group = get_comm(comm);
   const Reduction reduction(sendbuf, recvbuf, count, datatype, op);
   const Region result = region_of(recvbuf, count, datatype);
@@ -131,8 +131,8 @@ Operation exscan(const void* sendbuf, void* recvbuf, MPI_Count count, MPI_Dataty
   return operation;
 }
 
-Operation reduce_scatter_block(const void* sendbuf, void* recvbuf, MPI_Count recvcount, MPI_Datatype datatype,
-                               MPI_Op op, MPI_Comm comm) {
+[[gnu::flatten]] Operation reduce_scatter_block(const void* sendbuf, void* recvbuf, MPI_Count recvcount,
+                                                MPI_Datatype datatype, MPI_Op op, MPI_Comm comm) {
   Comm& group = get_comm(comm);
   const Reduction reduction(sendbuf, recvbuf, recvcount, datatype, op, group.size);
   const Region result = region_of(recvbuf, recvcount, datatype);

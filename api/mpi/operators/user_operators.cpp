@@ -86,7 +86,7 @@ MPI_Op add_op(MPI_User_function* function, MPI_User_function_c* large_function, 
 
 }  // namespace
 
-Reducer user_reducer(const Op& op, const Datatype& type) {
+[[gnu::noinline]] Reducer user_reducer(const Op& op, const Datatype& type) {
   // The engine never sees an item that is larger than its limit; see collectives/reductions.cpp.
   const auto width =
       static_cast<std::uint32_t>(std::clamp<std::size_t>(type.size, 1, UserOperator::max_item_bytes + 1));

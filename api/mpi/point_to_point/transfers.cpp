@@ -39,9 +39,9 @@ Operation start_sendrecv(const Region& sent, int dest, int sendtag, const Region
   const Envelope to = envelope_to(comm, dest, sendtag);
   const Envelope from = envelope_from(comm, source, recvtag);
   Operation operation;
-  const Buffer in = to.is_null ? Buffer()
-                    : replaces ? Buffer(operation.staging().pack(sent))
-                               : operation.strided_input(sent);
+  ConstBuffer in;
+  if (!to.is_null)
+    in = replaces ? ConstBuffer(operation.staging().pack(sent)) : operation.strided_input(sent);
   add_receive(operation, received, from, comm);
   if (!to.is_null) operation.done = comm.engine.send(in, to.rank, to.tag);
   return operation;
@@ -49,7 +49,8 @@ Operation start_sendrecv(const Region& sent, int dest, int sendtag, const Region
 
 }  // namespace
 
-Operation send(const void* buf, MPI_Count count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm) {
+[[gnu::flatten]] Operation send(const void* buf, MPI_Count count, MPI_Datatype datatype, int dest, int tag,
+                                MPI_Comm comm) {
   return start_send(region_of(buf, count, datatype), dest, tag, get_comm(comm), send_options);
 }
 
@@ -62,13 +63,13 @@ Operation rsend(const void* buf, MPI_Count count, MPI_Datatype datatype, int des
   return send(buf, count, datatype, dest, tag, comm);
 }
 
-void recv(void* buf, MPI_Count count, MPI_Datatype datatype, int source, int tag, MPI_Comm comm,
-          MPI_Status* status) {
+[[gnu::flatten]] void recv(void* buf, MPI_Count count, MPI_Datatype datatype, int source, int tag,
+                           MPI_Comm comm, MPI_Status* status) {
   start_receive(buf, count, datatype, source, tag, comm).wait(status);
 }
 
-void irecv(void* buf, MPI_Count count, MPI_Datatype datatype, int source, int tag, MPI_Comm comm,
-           MPI_Request* request) {
+[[gnu::flatten]] void irecv(void* buf, MPI_Count count, MPI_Datatype datatype, int source, int tag,
+                            MPI_Comm comm, MPI_Request* request) {
   *request = add_request(comm, start_receive(buf, count, datatype, source, tag, comm));
 }
 

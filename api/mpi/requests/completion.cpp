@@ -167,7 +167,7 @@ void consume_some(std::span<MPI_Request> handles, bool blocks, int* outcount, in
 
 }  // namespace
 
-void wait(MPI_Request* request, MPI_Status* status) {
+[[gnu::flatten]] void wait(MPI_Request* request, MPI_Status* status) {
   Request* const active = active_request(*request);
   if (active == nullptr) return store_empty(status);
   RequestFailure failure;
@@ -176,7 +176,7 @@ void wait(MPI_Request* request, MPI_Status* status) {
   if (failure.cause) throw RequestFailure(failure);
 }
 
-void waitall(int count, MPI_Request* requests, MPI_Status* statuses) {
+[[gnu::flatten]] void waitall(int count, MPI_Request* requests, MPI_Status* statuses) {
   const std::span<MPI_Request> handles = request_array(requests, count);
   StatusArray results(statuses, count);
   for (MPI_Request& handle : handles) results.add(&handle);

@@ -57,7 +57,7 @@ void Operation::finish_receive(Status& status) {
   }
 }
 
-void Operation::wait(MPI_Status* status) {
+[[gnu::flatten]] void Operation::wait(MPI_Status* status) {
   Status result;
   try {
     finish(result);

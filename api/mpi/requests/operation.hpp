@@ -34,11 +34,14 @@ class Operation {
   [[gnu::noinline]] std::span<std::byte> staged_output(const Region& region);
 
   // Like those two, but a regular layout such as a vector's becomes a strided buffer, which needs no copy.
-  Buffer strided_input(const Region& region) {
-    return region.type->is_dense ? Buffer(input(region)) : not_dense(region, false);
+  ConstBuffer strided_input(const Region& region) {
+    if (region.type->is_dense) return {region.first_byte(), region.bytes()};
+    return not_dense(region, false);
   }
-  Buffer strided_output(const Region& region) {
-    return region.type->is_dense ? Buffer(output(region)) : not_dense(region, true);
+  Buffer strided_output(const Region& region) { return strided(region, true); }
+  Buffer strided(const Region& region, bool is_output) {
+    if (region.type->is_dense) return {region.first_byte(), region.bytes()};
+    return not_dense(region, is_output);
   }
 
   /// A future that the operation still waits for, if there is one. It does not move any data.

@@ -88,7 +88,7 @@ std::vector<MPI_Request> all_requests() {
   return handles;
 }
 
-MPI_Request add_request(MPI_Comm comm, Operation&& operation) {
+[[gnu::flatten]] MPI_Request add_request(MPI_Comm comm, Operation&& operation) {
   const MPI_Request handle = allocate_request();
   Request& request = *request_table.find(handle & request_index_mask);
   request.comm = retain(Handles<Comm>::get(comm));

@@ -2,6 +2,8 @@
 
 namespace troupe::mpi {
 
+Staging::~Staging() = default;
+
 std::span<std::byte> Staging::allocate(std::size_t bytes) {
   auto* const memory = new std::byte[bytes];
   keep(std::shared_ptr<std::byte[]>(memory));  // NOLINT(*-c-arrays)

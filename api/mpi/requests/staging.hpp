@@ -13,10 +13,13 @@ namespace troupe::mpi {
 
 class Staging {
  public:
+  // Most calls need no staging, and their code is flattened, so all of this stays out of line.
+  [[gnu::noinline]] ~Staging();
+
   /// Returns memory that is not initialized, and is aligned for any element.
   std::span<std::byte> allocate(std::size_t bytes);
   /// Returns a packed copy of the region.
-  std::span<std::byte> pack(const Region& region);
+  [[gnu::noinline]] std::span<std::byte> pack(const Region& region);
   /// Has `finish` unpack these bytes into the region.
   void unpack_later(std::span<const std::byte> packed, const Region& region);
   /// Has `finish` run this before it unpacks anything.
@@ -25,7 +28,7 @@ class Staging {
 
   [[nodiscard]] bool has_output() const { return !outputs_.empty(); }
   /// A message may be shorter than its receive's buffer, so this unpacks no more than `limit` bytes.
-  void finish(std::size_t limit);
+  [[gnu::noinline]] void finish(std::size_t limit);
 
  private:
   struct Output {
