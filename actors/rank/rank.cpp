@@ -307,7 +307,7 @@ void Rank::run_done_action(Action action) {
   }
   if (action == Action::finish_leave) finish_leave();
   if (action == Action::close_channels) close_channels();
-  if (action == Action::agree) agree();
+  if (action == Action::agree) advance_shrink();
   if (action == Action::drain) messenger_.finish_cancelling();
   const bool shrink_finished = action == Action::agree && shrink_.call == nullptr;
   const bool requests_confirmation =

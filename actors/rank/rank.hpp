@@ -144,7 +144,7 @@ class Rank final : public ChannelOwner {
   /// Passes a notice from a control link to the detector and the agreements, even after a failure.
   void on_control_notice(const NoticeArrived& message);
   /// Advances the shrink, and completes its call once the survivors have agreed or the shrink has failed.
-  void agree();
+  void advance_shrink();
   /// Withdraws from the shrink, if one is under way, and fails its call.
   void abandon_shrink(const Error& cause);
   /// Advances the calls of `agree` and `subgroup`. Throws if that fails the communicator.

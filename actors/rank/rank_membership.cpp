@@ -52,7 +52,7 @@ void Rank::handle(const Shrink& message) {
   finish_message();
 }
 
-void Rank::agree() {
+void Rank::advance_shrink() {
   try {
     if (const ShrinkDecision* const decision = agreement_.advance_for(*shrink_.call)) {
       *shrink_.decision = *decision;

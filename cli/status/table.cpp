@@ -167,11 +167,19 @@ std::string describe_missing_ranks(const JobStatus& job) {
   return fmt::format("\nNot joining from this host: {}.", rank_list(missing));
 }
 
+// Every rank of an MPI program has such a communicator, MPI_COMM_SELF.
+bool is_idle_and_alone(const JobStatus& job, const CommunicatorStatus& members) {
+  const MemberStatus& first = *members.begin()->second;
+  return job.size > 1 && first.members.size() == 1 && first.calls.empty() && first.error.empty();
+}
+
 std::string job_table(const JobStatus& job) {
   std::string text = fmt::format("job {:08x} ({}): {}, {} on this host", job.id, printable(job.program),
                                  counted(job.size, "rank"), job.ranks.size());
   if (job.at_rendezvous) text += joining_table(job);
-  for (const CommunicatorStatus& members : communicators_of(job)) text += communicator_table(job, members);
+  for (const CommunicatorStatus& members : communicators_of(job)) {
+    if (!is_idle_and_alone(job, members)) text += communicator_table(job, members);
+  }
   text += links_table(job);
   const std::string findings =
       describe_unanswered(job) + (job.at_rendezvous ? describe_missing_ranks(job) : describe_waits(job));

@@ -1,3 +1,5 @@
+#include <stddef.h>
+
 #include "check.h"
 
 static const MPI_Comm world = MPI_COMM_WORLD;
@@ -184,4 +186,56 @@ TEST(a_persistent_collective_keeps_its_own_counts_and_displacements) {
     for (int rank = 0; rank < world_size; ++rank) CHECK_EQ(values[last_rank() - rank], 10 * round + rank);
   }
   CHECK_OK(MPI_Request_free(&request));
+}
+
+// The two calls look alike, so if they were matched by their order, their results would be swapped.
+TEST(persistent_collectives_may_start_in_any_order) {
+  for (int round = 0; round < 3; ++round) {
+    const int inputs[] = {1, 100};
+    int sums[] = {0, 0};
+    MPI_Request requests[2];
+    for (int i = 0; i < 2; ++i)
+      CHECK_OK(
+          MPI_Allreduce_init(&inputs[i], &sums[i], 1, MPI_INT, MPI_SUM, world, MPI_INFO_NULL, &requests[i]));
+    for (int i = 0; i < 2; ++i) CHECK_OK(MPI_Start(&requests[(world_rank + i) % 2]));
+    CHECK_OK(MPI_Waitall(2, requests, MPI_STATUSES_IGNORE));
+    CHECK_EQ(sums[0], world_size);
+    CHECK_EQ(sums[1], 100 * world_size);
+    for (int i = 0; i < 2; ++i) CHECK_OK(MPI_Request_free(&requests[i]));
+  }
+}
+
+TEST(blocks_to_send_may_lie_between_the_blocks_to_receive) {
+  int values[2 * max_ranks];
+  int counts[max_ranks];
+  int places[max_ranks];
+  for (int rank = 0; rank < world_size; ++rank) {
+    counts[rank] = 1;
+    places[rank] = 2 * rank;
+    values[2 * rank] = 10 * world_rank + rank;
+  }
+  CHECK_OK(MPI_Alltoallv(values, counts, places, MPI_INT, values + 1, counts, places, MPI_INT, world));
+  for (int rank = 0; rank < world_size; ++rank) CHECK_EQ(values[2 * rank + 1], 10 * rank + world_rank);
+  CHECK_OK(MPI_Allgatherv(&values[2 * last_rank()], 1, MPI_INT, values + 1, counts, places, MPI_INT, world));
+  for (int rank = 0; rank < world_size; ++rank) CHECK_EQ(values[2 * rank + 1], 10 * rank + last_rank());
+}
+
+TEST(the_first_rank_of_an_exclusive_scan_needs_no_receive_buffer) {
+  const int one = 1;
+  int sum = 0;
+  CHECK_OK(MPI_Exscan(&one, world_rank == 0 ? NULL : &sum, 1, MPI_INT, MPI_SUM, world));
+  CHECK_EQ(sum, world_rank);
+}
+
+// On one or two ranks, both neighbours are the same rank.
+TEST(neighbours_in_a_ring_are_told_apart_by_direction) {
+  const int periodic = 1;
+  MPI_Comm ring;
+  CHECK_OK(MPI_Cart_create(world, 1, &world_size, &periodic, 0, &ring));
+  const int sent[] = {10 * world_rank, 10 * world_rank + 1};
+  int received[2];
+  CHECK_OK(MPI_Neighbor_alltoall(sent, 1, MPI_INT, received, 1, MPI_INT, ring));
+  CHECK_EQ(received[0], 10 * previous_rank() + 1);
+  CHECK_EQ(received[1], 10 * next_rank());
+  CHECK_OK(MPI_Comm_free(&ring));
 }

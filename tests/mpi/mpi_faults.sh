@@ -62,6 +62,9 @@ test_a_late_rank_shows_in_the_status_and_is_waited_for() {
   launcher=$!
   eventually status_blames_rank_1
   expect_in out all_reduce
+  troupe status | awk -v job="$(jq -r .id out)" '$1 == "job" { ours = $2 == job } ours' >table
+  expect_in table "Rank 1 holds up"
+  expect_not_in table "split communicator"
   touch go
   expect_exit_of 0 $launcher
   expect_equal "$(uniq -c results | xargs)" "3 finished with 3"

@@ -210,3 +210,49 @@ TEST(pending_calls_outlive_their_communicator_and_datatype) {
   for (int i = 0; i < 3; ++i) CHECK_EQ(received[i], i + 1);
   CHECK_EQ(sum, world_size);
 }
+
+// mpi4py takes an unfinished test to mean that cancelling has failed, and then receives the message.
+TEST(the_first_test_after_a_cancel_gives_the_outcome) {
+  for (int round = 0; round < 50; ++round) {
+    MPI_Request request;
+    CHECK_OK(MPI_Issend(&round, 1, MPI_INT, next_rank(), 90, world, &request));
+    CHECK_OK(MPI_Cancel(&request));
+    int done = 0;
+    CHECK_OK(MPI_Request_get_status(request, &done, MPI_STATUS_IGNORE));
+    CHECK(done);
+    CHECK(was_cancelled(&request));
+  }
+}
+
+TEST(a_freed_receive_is_unpacked_by_the_time_that_a_later_message_has_come) {
+  const int places[] = {3, 0, 1};
+  MPI_Datatype scattered;
+  CHECK_OK(MPI_Type_create_indexed_block(3, 1, places, MPI_INT, &scattered));
+  CHECK_OK(MPI_Type_commit(&scattered));
+  int received[4] = {0};
+  MPI_Request request;
+  CHECK_OK(MPI_Irecv(received, 1, scattered, previous_rank(), 91, world, &request));
+  CHECK_OK(MPI_Request_free(&request));
+  CHECK_OK(MPI_Type_free(&scattered));
+  const int sent[] = {1, 2, 3};
+  CHECK_OK(MPI_Send(sent, 3, MPI_INT, next_rank(), 91, world));
+  pass_on(0, 91);
+  CHECK(received[0] == 2 && received[1] == 3 && received[2] == 0 && received[3] == 1);
+}
+
+// The engine notices a rank that has left on a timer of 50 ms.
+TEST(a_receive_from_a_rank_that_has_freed_the_communicator_can_be_cancelled) {
+  MPI_Comm comm;
+  CHECK_OK(MPI_Comm_dup(world, &comm));
+  if (world_rank == 0) {
+    int value = 0;
+    int done = 0;
+    MPI_Request request;
+    CHECK_OK(MPI_Irecv(&value, 1, MPI_INT, next_rank(), 0, comm, &request));
+    for (const double start = MPI_Wtime(); MPI_Wtime() - start < 0.15; CHECK(!done))
+      CHECK_OK(MPI_Test(&request, &done, MPI_STATUS_IGNORE));
+    CHECK_OK(MPI_Cancel(&request));
+    CHECK(was_cancelled(&request));
+  }
+  CHECK_OK(MPI_Comm_free(&comm));
+}
