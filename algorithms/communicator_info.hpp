@@ -79,6 +79,7 @@ struct CommunicatorInfo {
   bool strict = false;
   /// How many sends to one peer may wait for their receives. No plan depends on it.
   std::size_t max_waiting_sends = JoinOptions().max_waiting_sends;
+  std::size_t small_message_buffer = 0;
   /// The round trip between hosts in seconds, as the job measured it when it joined, or 0. It differs from
   /// run to run, so it must never affect the order of a floating-point reduction.
   double round_trip = 0;

@@ -47,7 +47,8 @@ CommunicatorInfo JoinedJob::group_of(const std::vector<int>& members) const {
                          .shares_memory = costs.shares_memory,
                          .network = costs.network,
                          .strict = settings.strict,
-                         .max_waiting_sends = settings.max_waiting_sends};
+                         .max_waiting_sends = settings.max_waiting_sends,
+                         .small_message_buffer = settings.small_message_buffer};
   // A rank table may claim that ranks are on one host when they are not. They cannot share memory then.
   std::map<int, int> real_hosts;
   for (int rank = 0; rank < group.size(); ++rank) {

@@ -48,7 +48,8 @@ Communicator join_child(Member& parent, std::uint64_t id, const std::vector<Spli
   std::vector<int> job_ranks = members;
   for (int& member : job_ranks) member = parent.members()[member];
   try {
-    return Member::join(parent.job(), id, rank, std::move(job_ranks), timeout);
+    return Member::join(parent.job(), id, rank, std::move(job_ranks), timeout,
+                        Member::IfFailed::leave_unless_aborted);
   } catch (const Error& error) {
     throw split_error(parent, members, error);
   }

@@ -42,6 +42,7 @@ bool can_serve(const Settings& of_engine, Settings wanted) {
   wanted.timeout_is_argument = of_engine.timeout_is_argument;
   wanted.strict = of_engine.strict;
   wanted.max_waiting_sends = of_engine.max_waiting_sends;
+  wanted.small_message_buffer = of_engine.small_message_buffer;
   return wanted == of_engine;
 }
 

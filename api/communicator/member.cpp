@@ -46,10 +46,12 @@ Communicator Member::join(std::shared_ptr<const JoinedJob> job, std::uint64_t id
   const std::vector<int> network_ranks = member->job_->network_ranks(member->members_);
   BlockingCall joining(member->driver());
   joining.timeout = timeout;
-  member->driver().start(*member->actor_, Join{&joining, network_ranks, if_failed == IfFailed::leave,
+  member->driver().start(*member->actor_, Join{&joining, network_ranks, if_failed != IfFailed::stay,
                                                member->job_->name, std::move(failure)});
   joining.await(never);
-  if (joining.error && if_failed == IfFailed::leave) throw Error(*joining.error);
+  if (joining.error && if_failed != IfFailed::stay &&
+      (if_failed == IfFailed::leave || joining.error->code() != ErrorCode::aborted))
+    throw Error(*joining.error);
   return Communicator(std::move(member));
 }
 

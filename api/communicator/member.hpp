@@ -33,7 +33,8 @@ class Member : public std::enable_shared_from_this<Member> {
  public:
   /// What `join` does after a failure. `leave` throws the error. `stay` returns the failed communicator, so
   /// that the caller can `shrink` it to the ranks that survive.
-  enum class IfFailed : std::uint8_t { leave, stay };
+  /// `leave_unless_aborted` stays only if a rank that has finished joining has aborted the communicator.
+  enum class IfFailed : std::uint8_t { leave, leave_unless_aborted, stay };
 
   /// Creates the member, and blocks until the connections that carry its heartbeats and reports of failure
   /// are open. `job` has the settings and the engine, which a job's communicators share. `id`

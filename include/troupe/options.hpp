@@ -81,6 +81,10 @@ struct JoinOptions {
   /// How many sends to one peer may wait for their receives on one communicator. One more fails with `limit`.
   /// Communicators that derive from this one inherit the setting.
   std::size_t max_waiting_sends = 65'536;
+  /// How many bytes of messages of up to 8 KiB a peer may have to buffer for this rank on one communicator,
+  /// beyond the usual 1 MiB. Sends within that finish without waiting for their receives. It is inherited
+  /// too.
+  std::size_t small_message_buffer = 0;
 };
 
 }  // namespace troupe

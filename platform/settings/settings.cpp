@@ -75,6 +75,7 @@ Settings read_general_settings(const JoinOptions& options, const Environment& en
   settings.strict = options.strict;
   if (options.max_waiting_sends == 0) refuse_value("the max_waiting_sends option", "0", "1 or more");
   settings.max_waiting_sends = options.max_waiting_sends;
+  settings.small_message_buffer = options.small_message_buffer;
   settings.secret = options.secret.value_or(environment("TROUPE_SECRET").value_or(""));
   settings.uses_default_secret = settings.secret.empty();
   if (normalized_name(settings.secret) == "off") settings.secret.clear();

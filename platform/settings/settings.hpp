@@ -81,6 +81,7 @@ struct Settings {
   /// As `JoinOptions::strict`: reductions combine their values in rank order.
   bool strict = false;
   std::size_t max_waiting_sends = JoinOptions().max_waiting_sends;
+  std::size_t small_message_buffer = 0;
   /// For tests. Troupe's internal actors normally call each other's handlers directly; this queues every
   /// message instead.
   bool mailbox_dispatch = false;

@@ -239,3 +239,17 @@ TEST(neighbours_in_a_ring_are_told_apart_by_direction) {
   CHECK_EQ(received[1], 10 * next_rank());
   CHECK_OK(MPI_Comm_free(&ring));
 }
+
+TEST(one_array_may_be_both_buffers_of_a_gather_or_a_scatter) {
+  int values[max_ranks] = {10 + world_rank};
+  CHECK_OK(MPI_Allgather(values, 1, MPI_INT, values, 1, MPI_INT, world));
+  for (int rank = 0; rank < world_size; ++rank) CHECK_EQ(values[rank], 10 + rank);
+  CHECK_OK(MPI_Scatter(values, 1, MPI_INT, values, 1, MPI_INT, last_rank(), world));
+  CHECK_EQ(values[0], 10 + world_rank);
+}
+
+TEST(an_empty_block_may_have_any_datatype) {
+  const int zeros[max_ranks] = {0};
+  const MPI_Datatype types[max_ranks] = {0};
+  CHECK_OK(MPI_Alltoallw(NULL, zeros, zeros, types, NULL, zeros, zeros, types, world));
+}

@@ -73,3 +73,16 @@ TEST(a_program_can_learn_that_it_has_no_parent_and_no_inter_communicator) {
   CHECK_OK(MPI_Comm_test_inter(world, &is_inter));
   CHECK(!is_inter);
 }
+
+TEST(a_rank_may_revoke_a_communicator_as_soon_as_it_has_it) {
+  for (int round = 0; round < 2; ++round) {
+    MPI_Comm comm;
+    CHECK_OK(MPI_Comm_dup(MPI_COMM_WORLD, &comm));
+    if (world_rank == round % world_size) CHECK_OK(MPIX_Comm_revoke(comm));
+    CHECK_ERROR(MPI_Barrier(comm), MPIX_ERR_REVOKED);
+    int flag = 1;
+    CHECK_OK(MPIX_Comm_agree(comm, &flag));
+    CHECK_EQ(flag, 1);
+    CHECK_OK(MPI_Comm_free(&comm));
+  }
+}

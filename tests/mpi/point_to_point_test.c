@@ -221,3 +221,15 @@ TEST(every_rank_may_send_a_small_message_before_it_receives) {
   check_numbers(numbers, previous_rank(), 256);
   free(numbers);
 }
+
+// The standard does not promise this, but programs that were written for MPICH rely on it.
+TEST(many_small_messages_may_be_sent_before_any_is_received) {
+  enum { messages = 10000 };
+  for (int i = 0; i < messages; ++i) CHECK_OK(MPI_Send(&i, 1, MPI_INT, next_rank(), 80, MPI_COMM_WORLD));
+  CHECK_OK(MPI_Barrier(MPI_COMM_WORLD));
+  for (int i = 0; i < messages; ++i) {
+    int value = -1;
+    CHECK_OK(MPI_Recv(&value, 1, MPI_INT, previous_rank(), 80, MPI_COMM_WORLD, MPI_STATUS_IGNORE));
+    CHECK_EQ(value, i);
+  }
+}

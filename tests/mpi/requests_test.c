@@ -1,4 +1,5 @@
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "check.h"
 
@@ -255,4 +256,42 @@ TEST(a_receive_from_a_rank_that_has_freed_the_communicator_can_be_cancelled) {
     CHECK(was_cancelled(&request));
   }
   CHECK_OK(MPI_Comm_free(&comm));
+}
+
+TEST(a_receive_can_be_cancelled_long_after_its_communicator_was_freed) {
+  MPI_Comm comm;
+  CHECK_OK(MPI_Comm_dup(world, &comm));
+  int value = 0;
+  MPI_Request request = MPI_REQUEST_NULL;
+  if (world_rank == 0) CHECK_OK(MPI_Irecv(&value, 1, MPI_INT, next_rank(), 0, comm, &request));
+  CHECK_OK(MPI_Comm_free(&comm));
+  // Making communicators lets the other ranks dispose of the first.
+  for (int round = 0; round < 4; ++round) {
+    usleep(40000);
+    CHECK_OK(MPI_Comm_dup(world, &comm));
+    CHECK_OK(MPI_Comm_free(&comm));
+  }
+  if (world_rank != 0) return;
+  CHECK_OK(MPI_Cancel(&request));
+  CHECK(was_cancelled(&request));
+}
+
+TEST(disconnecting_waits_for_freed_sends) {
+  MPI_Comm comm;
+  CHECK_OK(MPI_Comm_dup(world, &comm));
+  int* const values = calloc(large_count, sizeof(int));
+  if (world_rank == 0 && world_size > 1) {
+    values[large_count - 1] = 7;
+    MPI_Request request;
+    CHECK_OK(MPI_Isend(values, large_count, MPI_INT, 1, 0, comm, &request));
+    CHECK_OK(MPI_Request_free(&request));
+  } else if (world_rank == 1) {
+    usleep(50000);
+    CHECK_OK(MPI_Recv(values, large_count, MPI_INT, 0, 0, comm, MPI_STATUS_IGNORE));
+    CHECK_EQ(values[large_count - 1], 7);
+  }
+  CHECK_OK(MPI_Comm_disconnect(&comm));
+  values[large_count - 1] = 0;
+  CHECK_OK(MPI_Barrier(world));
+  free(values);
 }

@@ -64,7 +64,7 @@ Messenger::Peer& Messenger::add_peer(int rank) {
 void Messenger::send(Call& call) {
   pending_.add(call);
   Peer& to = peer_state(call.peer);
-  if (!call.gpu && to.queued_sends.empty() && to.port.can_put() && is_eager(call, to.budget))
+  if (!call.gpu && to.queued_sends.empty() && to.port.can_put() && is_eager(call, to.buffered))
     return send_eagerly(to, call);
   if (to.queued_sends.size() + to.announced.size() >= group_.max_waiting_sends) [[unlikely]]
     return refuse_send(call);
@@ -109,7 +109,7 @@ bool Messenger::read_other(Peer& from, const Frame& frame) {
   } else if (header.kind == FrameKind::fragment) {
     accept_fragment(from, header.signature, {frame.payload, header.bytes});
   } else if (header.kind == FrameKind::refund) {
-    from.budget += header.signature.count;
+    from.buffered -= std::min<std::size_t>(header.signature.count, from.buffered);
   } else if (header.kind == FrameKind::clear) {
     const auto cleared = from.announced.extract(header.signature.call);
     if (!cleared || header.signature.count > cleared.mapped()->count)
@@ -161,7 +161,7 @@ void Messenger::write(Peer& to) {
     if (send_batch(to)) continue;
     Call& call = *to.queued_sends.front();
     to.queued_sends.pop_front();
-    is_eager(call, to.budget) ? send_eagerly(to, call) : announce(to, call);
+    is_eager(call, to.buffered) ? send_eagerly(to, call) : announce(to, call);
   }
   while (!to.outgoing.calls.empty() && advance(to.outgoing)) continue;
   // Begin a receive before its data comes, so that the link can put even the first chunk straight into place.
@@ -171,7 +171,7 @@ void Messenger::write(Peer& to) {
 void Messenger::send_eagerly(Peer& to, Call& call) {
   const std::size_t bytes = call.input.bytes;
   call.signature.call = ++to.sent_count;
-  to.budget -= cost_of(bytes);
+  to.buffered += cost_of(bytes);
   if (bytes < BufferExchange::min_bytes) {
     read_payload(call, to.port.slot(bytes));
     to.port.put(FrameKind::eager, call.signature, bytes);
@@ -209,12 +209,12 @@ void Messenger::put_fragments(Peer& to, const Call& call) {
 bool Messenger::send_batch(Peer& to) {
   std::size_t sends = 0;
   std::size_t bytes = 0;
-  std::size_t budget = to.budget;
+  std::size_t buffered = to.buffered;
   for (Call* const call : to.queued_sends) {
-    if (!can_leave(*call) || !is_eager(*call, budget) ||
+    if (!can_leave(*call) || !is_eager(*call, buffered) ||
         bytes + batched_bytes(call->input.bytes) > pipeline_bytes)
       break;
-    budget -= cost_of(call->input.bytes);
+    buffered += cost_of(call->input.bytes);
     bytes += batched_bytes(call->input.bytes);
     ++sends;
   }
@@ -230,7 +230,7 @@ bool Messenger::send_batch(Peer& to) {
     read_payload(*call, place + sizeof(Signature));
     place += size;
   }
-  to.budget = budget;
+  to.buffered = buffered;
   to.port.put(FrameKind::eager_batch, to.queued_sends.front()->signature, bytes);
   for (; sends > 0; --sends) {
     Call& call = *to.queued_sends.front();

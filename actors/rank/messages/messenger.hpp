@@ -110,8 +110,8 @@ class Messenger {
     std::map<std::uint64_t, Call*> announced;
     /// The number of the last message sent, counting from 1.
     std::uint64_t sent_count = 0;
-    /// What is left of this rank's eager budget at the peer.
-    std::size_t budget = eager_budget;
+    /// How much of this rank's eager budget at the peer is in use.
+    std::size_t buffered = 0;
     Stream outgoing;
 
     /// The `clear`, `withdraw` and `withdrawn` frames that wait for credit.
@@ -127,6 +127,8 @@ class Messenger {
   /// Each eager message is charged this much on top of its payload, so that even empty ones use up the
   /// budget.
   static constexpr std::size_t bookkeeping_bytes = 128;
+  /// Messages of up to this size may exceed the budget by JoinOptions::small_message_buffer.
+  static constexpr std::size_t small_message_bytes = 8U << 10;
   static constexpr std::size_t min_refund = eager_budget / 4;
 
   static std::size_t bytes_of(const Signature& envelope) { return envelope.count * size_of(envelope.type); }
@@ -135,8 +137,11 @@ class Messenger {
   static std::size_t kept_count(const Call& call, const Signature& envelope) {
     return call.count * size_of(call.signature.type) / size_of(envelope.type);
   }
-  [[nodiscard]] bool is_eager(const Call& send, std::size_t budget) const {
-    return !send.synchronous && send.input.bytes <= eager_bytes_ && cost_of(send.input.bytes) <= budget;
+  [[nodiscard]] bool is_eager(const Call& send, std::size_t buffered) const {
+    if (send.synchronous || send.input.bytes > eager_bytes_) return false;
+    const std::size_t total = buffered + cost_of(send.input.bytes);
+    return total <= eager_budget ||
+           (send.input.bytes <= small_message_bytes && total - eager_budget <= group_.small_message_buffer);
   }
 
   Peer& peer_state(int rank) {

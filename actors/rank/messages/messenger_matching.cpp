@@ -144,10 +144,11 @@ void Messenger::accept_fragment(Peer& from, const Signature& envelope, std::span
 
 UnexpectedMessages::Entry& Messenger::store(Peer& from, const IncomingMessage& message,
                                             std::size_t payload_bytes) {
-  constexpr std::size_t max_eager = eager_budget / bookkeeping_bytes;
+  const std::size_t max_eager =
+      eager_budget / bookkeeping_bytes + group_.small_message_buffer / bookkeeping_bytes;
   ++from.unmatched;
   if (from.unmatched > max_eager && from.unmatched - max_eager > group_.max_waiting_sends)
-    from.port.throw_protocol_error("more messages than this rank's max_waiting_sends allows");
+    from.port.throw_protocol_error("more messages than this rank's JoinOptions allow");
   return unexpected_.add(message, payload_bytes);
 }
 

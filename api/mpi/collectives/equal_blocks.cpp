@@ -5,10 +5,27 @@
 namespace troupe::mpi {
 namespace {
 
-// This rank's block of a gather, which with MPI_IN_PLACE is already among `all`.
-Region gathered_block(const void* sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, const Region& all,
-                      const Comm& comm) {
-  return sendbuf == MPI_IN_PLACE ? all.part(comm.rank, comm.size) : region_of(sendbuf, sendcount, sendtype);
+// The engine takes a block within the whole buffer only if it is this rank's own. Programs also pass one
+// array for both buffers without MPI_IN_PLACE, which other libraries accept.
+bool is_misplaced(std::span<const std::byte> block, std::span<const std::byte> all, const Comm& comm) {
+  return ranges_overlap(block, all) && block.data() != all.data() + comm.rank * block.size();
+}
+
+// This rank's block of a gather into `all`, whose packed bytes are `out`.
+std::span<std::byte> gathered_block(Operation& operation, const void* sendbuf, MPI_Count sendcount,
+                                    MPI_Datatype sendtype, const Region& all, std::span<const std::byte> out,
+                                    const Comm& comm) {
+  const Region own =
+      sendbuf == MPI_IN_PLACE ? all.part(comm.rank, comm.size) : region_of(sendbuf, sendcount, sendtype);
+  const std::span<std::byte> in = operation.input(own);
+  return is_misplaced(in, out, comm) ? operation.staging().pack(own) : in;
+}
+
+// This rank's block of a scatter from `in`, which is empty except on the root.
+std::span<std::byte> scattered_block(Operation& operation, const Region& own, std::span<const std::byte> in,
+                                     const Comm& comm) {
+  const std::span<std::byte> out = operation.output(own);
+  return is_misplaced(out, in, comm) ? operation.staged_output(own) : out;
 }
 
 }  // namespace
@@ -38,8 +55,9 @@ Operation gather(const void* sendbuf, MPI_Count sendcount, MPI_Datatype sendtype
     return operation;
   }
   const Region all = region_of(recvbuf, recvcount, recvtype, group.size);
+  const std::span<std::byte> out = operation.output(all);
   operation.done = group.engine.gather(
-      operation.input(gathered_block(sendbuf, sendcount, sendtype, all, group)), operation.output(all), root);
+      gathered_block(operation, sendbuf, sendcount, sendtype, all, out, group), out, root);
   return operation;
 }
 
@@ -51,9 +69,10 @@ Operation scatter(const void* sendbuf, MPI_Count sendcount, MPI_Datatype sendtyp
   const std::span<std::byte> all =
       is_root ? operation.input(region_of(sendbuf, sendcount, sendtype, group.size)) : std::span<std::byte>();
   const std::size_t bytes = all.size() / group.size;
-  const std::span<std::byte> own = is_root && recvbuf == MPI_IN_PLACE
-                                       ? all.subspan(root * bytes, bytes)
-                                       : operation.output(region_of(recvbuf, recvcount, recvtype));
+  const std::span<std::byte> own =
+      is_root && recvbuf == MPI_IN_PLACE
+          ? all.subspan(root * bytes, bytes)
+          : scattered_block(operation, region_of(recvbuf, recvcount, recvtype), all, group);
   operation.done = group.engine.scatter(all, own, root);
   return operation;
 }
@@ -64,8 +83,9 @@ Operation scatter(const void* sendbuf, MPI_Count sendcount, MPI_Datatype sendtyp
   Comm& group = get_comm(comm);
   const Region all = region_of(recvbuf, recvcount, recvtype, group.size);
   Operation operation;
-  operation.done = group.engine.all_gather(
-      operation.input(gathered_block(sendbuf, sendcount, sendtype, all, group)), operation.output(all));
+  const std::span<std::byte> out = operation.output(all);
+  operation.done =
+      group.engine.all_gather(gathered_block(operation, sendbuf, sendcount, sendtype, all, out, group), out);
   return operation;
 }
 

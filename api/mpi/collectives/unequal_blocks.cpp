@@ -52,11 +52,6 @@ PartitionedBytes stage_blocks(Operation& operation, const Blocks& blocks) {
 
 // The engine refuses an input that lies within its output's range, but MPI lets one lie in the gaps between
 // blocks.
-bool ranges_overlap(std::span<const std::byte> one, std::span<const std::byte> other) {
-  return std::less()(one.data(), other.data() + other.size()) &&
-         std::less()(other.data(), one.data() + one.size());
-}
-
 PartitionedBytes input_blocks(Operation& operation, const Blocks& blocks, std::span<const std::byte> output) {
   std::optional<PartitionedBytes> own = where_they_lie(blocks);
   if (own && !ranges_overlap(own->bytes, output)) return std::move(*own);

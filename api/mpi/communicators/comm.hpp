@@ -73,10 +73,4 @@ MPI_Comm add_comm(const Comm& parent, Communicator engine);
 /// every rank has dropped its pointer, a later call may return the same one.
 std::shared_ptr<Comm> private_duplicate(Comm& parent);
 
-/// Starts the barrier with which a rank stops using a communicator. The rank stays in the communicator until
-/// every rank has come that far, because a peer's receive from it would otherwise fail, though the peer may
-/// still test or cancel that receive. The barrier also shows if the ranks have made different collective
-/// calls.
-void start_leaving(Comm& comm);
-
 }  // namespace troupe::mpi

@@ -1,19 +1,20 @@
-// Making and freeing communicators.
+// Making communicators.
 #include <functional>
+#include <numeric>
 
 #include "communicators/comm.hpp"
 #include "communicators/functions.hpp"
-#include "environment/state.hpp"
+#include "communicators/leaving.hpp"
 #include "groups/group.hpp"
 #include "info/info.hpp"
-#include "requests/freed_requests.hpp"
+#include "requests/request.hpp"
 
 namespace troupe::mpi {
 namespace {
 
 MPI_Comm add_empty_comm(const Comm& parent) {
   // A program that makes and frees communicators in a loop must not accumulate them.
-  collect_freed_requests();
+  collect_freed_comms();
   auto comm = std::make_unique<Comm>();
   comm->error_handler.set(parent.error_handler.get());
   return Handles<Comm>::add(std::move(comm));
@@ -74,7 +75,13 @@ MPI_Comm split_comm(Comm& parent, int color, int key, std::shared_ptr<const Topo
     fail(MPI_ERR_ARG, "color is {}, but must be 0 or more, or MPI_UNDEFINED", color);
   Communicator engine = parent.engine.split(color == MPI_UNDEFINED ? no_color : color, key).get();
   if (!engine) return MPI_COMM_NULL;
-  Communicator neighbor_engine = topology ? engine.split(0, engine.rank()).get() : Communicator();
+  Communicator neighbor_engine;
+  if (topology) {
+    // Unlike a split, this works even if a faster rank has already revoked the new communicator.
+    std::vector<int> everyone(engine.size());
+    std::iota(everyone.begin(), everyone.end(), 0);
+    neighbor_engine = engine.subgroup(everyone);
+  }
   Comm& comm = Handles<Comm>::get(add_comm(parent, std::move(engine)));
   comm.topology = std::move(topology);
   comm.neighbor_engine = std::move(neighbor_engine);
@@ -97,13 +104,6 @@ std::shared_ptr<Comm> private_duplicate(Comm& parent) {
   start_duplicating(parent, *copy).wait();
   const std::scoped_lock lock(parent.duplicates_mutex);
   return parent.duplicates.emplace_back(std::move(copy));
-}
-
-void start_leaving(Comm& comm) {
-  if (!comm.engine || std::exchange(comm.is_leaving, true)) return;
-  Operation operation;
-  operation.done = comm.engine.barrier();
-  add_freed_request(comm, std::move(operation), AtFinalize::wait);
 }
 
 void comm_dup(MPI_Comm comm, MPI_Comm* newcomm) {
@@ -141,7 +141,7 @@ void comm_split_type(MPI_Comm comm, int split_type, int key, MPI_Info info, MPI_
   constexpr std::string_view host = "mpi_shared_memory";
   Comm& parent = get_comm(comm);
   bool by_host = split_type == MPI_COMM_TYPE_SHARED;
-  if (split_type == MPI_COMM_TYPE_HW_GUIDED) {
+  if (split_type == MPI_COMM_TYPE_HW_GUIDED || split_type == 4) {
     by_host = info_value(info, resource_key) == host;
   } else if (split_type == MPI_COMM_TYPE_HW_UNGUIDED) {
     by_host = spans_hosts(parent);
@@ -177,15 +177,5 @@ void comm_create_from_group(MPI_Group group, const char* stringtag, MPI_Info inf
                     static_cast<int>(std::hash<std::string_view>()(stringtag) & INT_MAX), newcomm);
   if (*newcomm != MPI_COMM_NULL) get_comm(*newcomm).error_handler.set(handler);
 }
-
-void comm_free(MPI_Comm* comm) {
-  Comm& freed = get_comm(*comm);
-  if (freed.is_predefined) fail(MPI_ERR_COMM, "a predefined communicator cannot be freed");
-  freed.attributes.clear(*comm);
-  start_leaving(freed);
-  Handles<Comm>::free(comm);
-}
-
-void comm_disconnect(MPI_Comm* comm) { comm_free(comm); }
 
 }  // namespace troupe::mpi

@@ -3,7 +3,7 @@
 #include <cstdlib>
 #include <thread>
 
-#include "communicators/comm.hpp"
+#include "communicators/leaving.hpp"
 #include "environment/functions.hpp"
 #include "environment/state.hpp"
 #include "errors/report.hpp"
@@ -17,7 +17,9 @@ std::thread::id main_thread;
 
 JoinOptions join_options() {
   // The standard lets a program have any number of sends under way, and lets a rank be late by any time.
-  JoinOptions options{.max_waiting_sends = std::size_t{1} << 24};
+  // Programs also rely on MPICH's buffering of any number of small messages.
+  JoinOptions options{.max_waiting_sends = std::size_t{1} << 24,
+                      .small_message_buffer = std::size_t{256} << 20};
   const char* const timeout = std::getenv("TROUPE_TIMEOUT");
   if (timeout == nullptr || *timeout == '\0') options.timeout = never;
   return options;
@@ -65,7 +67,7 @@ void finalize() {
   // The standard has the attributes of MPI_COMM_SELF deleted first, so that their callbacks can still use
   // MPI.
   for (const MPI_Comm handle : {MPI_COMM_SELF, MPI_COMM_WORLD}) get_comm(handle).attributes.clear(handle);
-  for_each_comm(start_leaving);
+  for_each_comm([](Comm& comm) { start_leaving("MPI_Finalize", comm); });
   finish_all_requests();
   for_each_comm([](Comm& comm) {
     comm.neighbor_engine = {};

@@ -139,15 +139,16 @@ int report_file_error(const char* function) {
   return code;
 }
 
-void report_background_error(const std::exception_ptr& error, Comm& comm) {
+void report_background_error(const char* function, const std::exception_ptr& error, Comm& comm) {
   const Diagnosis diagnosis = diagnose(error, &comm);
   if (diagnosis.code == MPIX_ERR_REVOKED || (diagnosis.code == MPIX_ERR_PROC_FAILED && process.has_recovered))
     return;
+  const std::string message = fmt::format("{}: {}", function, diagnosis.message);
   const auto handler = comm.error_handler.get();
-  if (!handler || handler->is_fatal()) end_after_error(diagnosis.code, diagnosis.message);
+  if (!handler || handler->is_fatal()) end_after_error(diagnosis.code, message);
   // The program may make no further call on the communicator, and would then never learn that data went
   // astray.
-  if (diagnosis.code != MPIX_ERR_PROC_FAILED) print(diagnosis.message);
+  if (diagnosis.code != MPIX_ERR_PROC_FAILED) print(message);
 }
 
 }  // namespace troupe::mpi

@@ -31,7 +31,7 @@ struct RequestFailure {
 /// Reports the error of a call whose request the program no longer has. No function can return that error, so
 /// it ends the job if the communicator's errors are fatal, and is otherwise left to the communicator's next
 /// call.
-void report_background_error(const std::exception_ptr& error, Comm& comm);
+void report_background_error(const char* function, const std::exception_ptr& error, Comm& comm);
 
 /// Returns the error's code, and makes its message the code's text.
 int code_of(const std::exception_ptr& error);

@@ -62,7 +62,7 @@ Operation bsend(const void* buf, MPI_Count count, MPI_Datatype datatype, int des
   operation.staging().keep(reserve_buffer_space(region.bytes()));
   operation.done = group.engine.send(operation.staging().pack(region), to.rank, to.tag, send_options);
   // A send on a failed communicator has already ended, and the program should get its error now.
-  operation.pending() ? add_freed_request(group, std::move(operation)) : operation.wait();
+  operation.pending() ? add_freed_request("MPI_Bsend", group, std::move(operation)) : operation.wait();
   return {};
 }
 

@@ -1,8 +1,8 @@
 // Probes, and receives of the messages that matched probes have set aside.
 #include "point_to_point/envelope.hpp"
 #include "point_to_point/functions.hpp"
+#include "requests/freed_requests.hpp"
 #include "requests/functions.hpp"
-#include "requests/request.hpp"
 
 namespace troupe::mpi {
 namespace {
@@ -19,6 +19,7 @@ constexpr Probed from_null{.source = MPI_PROC_NULL, .tag = MPI_ANY_TAG};
 
 void store_probed(const Probed& probed, MPI_Status* status) {
   Status{probed.source, probed.tag, probed.bytes}.store(status);
+  collect_freed_receives();
 }
 
 MPI_Message add_message(Comm& comm, MatchedMessage matched, MPI_Status* status) {

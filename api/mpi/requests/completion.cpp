@@ -49,8 +49,8 @@ void consume(Request& request, MPI_Request* handle, MPI_Status* status, RequestF
   }
 }
 
-// Consumes requests into an array of statuses. If one fails, the standard has every status say how its
-// request ended.
+// Consumes requests into an array of statuses. Each status says how its request ended, as in MPICH, though
+// the standard asks for that only if one has failed.
 class StatusArray {
  public:
   StatusArray(MPI_Status* statuses, int capacity) : statuses_(statuses) {
@@ -62,8 +62,8 @@ class StatusArray {
     Request* const request = active_request(*handle);
     RequestFailure failure;
     request != nullptr ? consume(*request, handle, status, failure) : store_empty(status);
-    if (failure.cause || first_failure_.cause) [[unlikely]]
-      record(failure);
+    if (status != MPI_STATUS_IGNORE) status->MPI_ERROR = failure.cause ? code_of(failure.cause) : MPI_SUCCESS;
+    if (failure.cause && !first_failure_.cause) first_failure_ = failure;
     ++size_;
   }
 
@@ -75,15 +75,6 @@ class StatusArray {
   }
 
  private:
-  [[gnu::noinline]] void record(const RequestFailure& failure) {
-    if (statuses_ != MPI_STATUSES_IGNORE) {
-      for (int earlier = 0; earlier < size_ && !first_failure_.cause; ++earlier)
-        statuses_[earlier].MPI_ERROR = MPI_SUCCESS;
-      statuses_[size_].MPI_ERROR = failure.cause ? code_of(failure.cause) : MPI_SUCCESS;
-    }
-    if (!first_failure_.cause) first_failure_ = failure;
-  }
-
   MPI_Status* statuses_;
   int size_ = 0;
   RequestFailure first_failure_;
@@ -94,9 +85,12 @@ std::span<MPI_Request> request_array(MPI_Request* requests, int count) {
 }
 
 // Moves any data that is ready, and returns whether the request has finished.
-bool poll(const Request& request) {
-  // Programs expect the first test after MPI_Cancel to say how it ended, which may take a round trip.
-  const Seconds limit = request.is_cancelling ? never : Seconds::zero();
+bool poll(Request& request) {
+  // Programs expect the first test after MPI_Cancel to say how it ended, which may take a round trip. No
+  // answer comes for a message that the peer's matched probe has taken, so the wait has a limit.
+  constexpr Seconds cancel_limit{2};
+  const bool is_cancelling = request.is_cancelling && request.is_cancelling.exchange(false);
+  const Seconds limit = is_cancelling ? cancel_limit : Seconds::zero();
   while (const std::optional<FutureRef> future = request.operation.pending()) {
     if (!wait_for_any({&*future, 1}, limit)) return false;
   }
@@ -193,14 +187,14 @@ void waitsome(int incount, MPI_Request* requests, int* outcount, int* indices, M
 }
 
 void test(MPI_Request* request, int* flag, MPI_Status* status) {
-  const Request* const active = active_request(*request);
+  Request* const active = active_request(*request);
   *flag = static_cast<int>(active == nullptr || poll(*active));
   if (*flag != 0) wait(request, status);
 }
 
 void testall(int count, MPI_Request* requests, int* flag, MPI_Status* statuses) {
   *flag = static_cast<int>(std::ranges::all_of(request_array(requests, count), [](MPI_Request handle) {
-    const Request* const active = active_request(handle);
+    Request* const active = active_request(handle);
     return active == nullptr || poll(*active);
   }));
   if (*flag != 0) waitall(count, requests, statuses);

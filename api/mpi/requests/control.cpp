@@ -48,7 +48,7 @@ void request_free(MPI_Request* request) {
   if (!freed.generalized) {
     if (freed.state == Request::State::pending) {
       if (freed.persistent) freed.operation.staging().keep(freed.persistent->comm);
-      add_freed_request(*freed.comm, std::exchange(freed.operation, {}));
+      add_freed_request("MPI_Request_free", *freed.comm, std::exchange(freed.operation, {}));
     }
     return release_request(request);
   }

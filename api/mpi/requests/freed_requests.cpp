@@ -6,6 +6,7 @@ namespace troupe::mpi {
 namespace {
 
 struct FreedRequest {
+  const char* function;
   MPI_Request handle;
   AtFinalize at_finalize;
 };
@@ -23,21 +24,45 @@ FreedRequests& freed_requests() {
   return *freed;
 }
 
-void complete_freed(MPI_Request handle) {
-  Request& request = get_request(handle);
+void complete_freed(FreedRequest entry) {
+  Request& request = get_request(entry.handle);
   request.wait();
-  if (request.error) report_background_error(request.error, *request.comm);
-  release_request(&handle);
+  if (request.error) report_background_error(entry.function, request.error, *request.comm);
+  release_request(&entry.handle);
+}
+
+// Completes the requests that `is_chosen` returns true for.
+template <class Choose>
+void complete_freed_if(Choose is_chosen) {
+  FreedRequests& freed = freed_requests();
+  std::vector<FreedRequest> chosen;
+  {
+    const std::scoped_lock lock(freed.mutex);
+    bool has_staged_output = false;
+    std::erase_if(freed.list, [&](const FreedRequest& entry) {
+      const Request& request = get_request(entry.handle);
+      if (is_chosen(entry, request)) {
+        chosen.push_back(entry);
+        return true;
+      }
+      has_staged_output = has_staged_output || request.operation.has_staged_output();
+      return false;
+    });
+    has_freed_staged_receive = has_staged_output;
+    freed.collect_at = 2 * freed.list.size();
+  }
+  // This may wait, or leave a communicator, which takes too long for the lock.
+  for (const FreedRequest& entry : chosen) complete_freed(entry);
 }
 
 }  // namespace
 
-void add_freed_request(Comm& comm, Operation&& operation, AtFinalize at_finalize) {
+void add_freed_request(const char* function, Comm& comm, Operation&& operation, AtFinalize at_finalize) {
   const bool has_staged_output = operation.has_staged_output();
   const MPI_Request handle = add_request(comm.handle, std::move(operation));
   FreedRequests& freed = freed_requests();
   std::unique_lock lock(freed.mutex);
-  freed.list.push_back({handle, at_finalize});
+  freed.list.push_back({function, handle, at_finalize});
   if (has_staged_output) has_freed_staged_receive = true;
   if (freed.list.size() < freed.collect_at) return;
   lock.unlock();
@@ -45,29 +70,18 @@ void add_freed_request(Comm& comm, Operation&& operation, AtFinalize at_finalize
 }
 
 [[gnu::noinline]] void collect_freed_requests() {
-  FreedRequests& freed = freed_requests();
-  std::vector<MPI_Request> finished;
-  {
-    const std::scoped_lock lock(freed.mutex);
-    bool has_staged_output = false;
-    std::erase_if(freed.list, [&](const FreedRequest& entry) {
-      const Request& request = get_request(entry.handle);
-      const bool is_ready = request.is_ready();
-      if (is_ready) finished.push_back(entry.handle);
-      has_staged_output = has_staged_output || (!is_ready && request.operation.has_staged_output());
-      return is_ready;
-    });
-    has_freed_staged_receive = has_staged_output;
-    freed.collect_at = 2 * freed.list.size();
-  }
-  // This may leave a communicator, which takes too long for the lock.
-  for (const MPI_Request handle : finished) complete_freed(handle);
+  complete_freed_if([](const FreedRequest&, const Request& request) { return request.is_ready(); });
+}
+
+void finish_freed_requests(const Comm& comm) {
+  complete_freed_if([&](const FreedRequest&, const Request& request) { return request.comm.get() == &comm; });
 }
 
 void finish_all_requests() {
-  for (const FreedRequest& entry : std::exchange(freed_requests().list, {})) {
-    if (entry.at_finalize == AtFinalize::wait) complete_freed(entry.handle);
-  }
+  complete_freed_if(
+      [](const FreedRequest& entry, const Request&) { return entry.at_finalize == AtFinalize::wait; });
+  freed_requests().list.clear();
+  has_freed_staged_receive = false;
   const std::vector<MPI_Request> others = all_requests();
   for (const MPI_Request handle : others) get_request(handle).cancel();
   for (MPI_Request handle : others) {

@@ -10,10 +10,15 @@ namespace troupe::mpi {
 /// those, every rank has made all its receives, so a message that is still unmatched never will be.
 enum class AtFinalize : std::uint8_t { wait, cancel };
 
-void add_freed_request(Comm& comm, Operation&& operation, AtFinalize at_finalize = AtFinalize::cancel);
+/// `function` is the MPI function to which an error is ascribed.
+void add_freed_request(const char* function, Comm& comm, Operation&& operation,
+                       AtFinalize at_finalize = AtFinalize::cancel);
 
 /// Completes those that have finished.
 void collect_freed_requests();
+
+/// Waits for those of one communicator.
+void finish_freed_requests(const Comm& comm);
 
 inline constinit std::atomic<bool> has_freed_staged_receive = false;
 

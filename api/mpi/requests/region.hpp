@@ -1,6 +1,8 @@
 // The three arguments by which MPI describes memory: an address, a count and a datatype.
 #pragma once
 
+#include <functional>
+
 #include "datatypes/datatype.hpp"
 #include "support/arguments.hpp"
 
@@ -24,11 +26,18 @@ struct Region {
   const Datatype* type;
 };
 
+inline bool ranges_overlap(std::span<const std::byte> one, std::span<const std::byte> other) {
+  return std::less()(one.data(), other.data() + other.size()) &&
+         std::less()(other.data(), one.data() + one.size());
+}
+
 /// Checks the arguments. `blocks` is for collectives whose buffer has `count` items for each rank.
 inline Region region_of(const void* address, MPI_Count count, MPI_Datatype datatype, std::size_t blocks = 1) {
   // Programs pass any address and datatype for nothing.
-  if (count == 0)
-    return {nullptr, 0, &committed_datatype(datatype == MPI_DATATYPE_NULL ? MPI_BYTE : datatype)};
+  if (count == 0) {
+    const Datatype* const type = Handles<Datatype>::find(datatype);
+    return {nullptr, 0, type != nullptr ? type : &Handles<Datatype>::get(MPI_BYTE)};
+  }
   Region region{const_cast<void*>(address), checked_count(count), &committed_datatype(datatype)};
   std::ptrdiff_t bytes = 0;
   if (__builtin_mul_overflow(region.count, blocks, &region.count) ||

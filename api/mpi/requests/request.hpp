@@ -48,7 +48,7 @@ class Request {
   void cancel();
 
   State state = State::unused;
-  /// The program has cancelled the operation, which will therefore end whatever other ranks' programs do.
+  /// The program has cancelled the operation, and has not tested it since.
   std::atomic<bool> is_cancelling = false;
   /// Null in a generalized request.
   std::shared_ptr<Comm> comm;
