@@ -10,11 +10,14 @@ find_mpich() {
 
 preprocess() { "$CXX" -x c++ -E -P -I"$GENERATED_FOLDER" "$@" "$HEADER_FOLDER/mpi.h"; }
 
-# MPICH 4.0 lacks the names on the first two lines, or defines them as MPI_DATATYPE_NULL. It leaves out the `const`
-# of the arrays that the functions on the third line only read.
+# MPICH 4.0 defines the names on the first line as MPI_DATATYPE_NULL, if at all. It leaves out the `const` of the
+# arrays that the functions on the last line only read, and it lacks the other names.
 without_known_differences() {
   grep -vxE -e 'MPIX_BFLOAT16|MPI_(COMPLEX4|INTEGER16|LOGICAL[0-9]+|REAL2)' \
     -e 'P?MPI(X_Comm_ack_failed|X_Comm_get_failed|_Status_set_elements_c)' \
+    -e 'MPI_(BUFFER_AUTOMATIC|COMBINER_VALUE_INDEX|COMM_TYPE_RESOURCE_GUIDED|ERR_ABI|ERR_ERRHANDLER)' \
+    -e 'P?MPI_(Abi_.*|.*_(to|from)int|Buffer_i?flush|(Comm|Session)_.*_buffer(_c)?|Get_hw_resource_info)' \
+    -e 'P?MPI_(Remove_error_.*|Request_get_status_.*|Status_[gs]et_(source|tag|error)|Type_get_value_index)' \
     -e 'P?MPI_(Pready_list|Type_hindexed|Type_struct)'
 }
 
@@ -65,17 +68,18 @@ test_every_constant_type_and_prototype_is_as_in_mpich() {
 
 test_every_function_of_mpich_is_exported() {
   find_mpich
-  grep -qE '^#define MPI_SUBVERSION +0' "$mpich_header" || skip "this MPICH has functions from after MPI 4.0"
-  exports_of "$mpich_library" | grep -E '^P?MPI_' | comm -23 - <(exports_of "$LIBRARY") >out
+  exports_of "$mpich_library" | comm -23 - <(exports_of "$LIBRARY") >out
   [[ ! -s out ]] || fail "$(wc -l <out) names are missing"
 }
 
-# A program that MPICH's mpicxx has built loads this library too, which calls into MPICH.
-test_mpichs_cxx_library_finds_all_that_it_needs() {
+# A program that MPICH's mpicxx or mpifort has built loads one of these libraries too, which call into MPICH.
+test_mpichs_cxx_and_fortran_libraries_find_all_that_they_need() {
   find_mpich
-  expect_status 0 troupe mpi -- ldd -r "$(dirname "$mpich_library")/libmpichcxx.so.12"
-  expect_in out "$(basename "$(dirname "$LIBRARY")")/libmpi.so.12"
-  expect_not_in out "undefined symbol"
+  for library in libmpichcxx.so.12 libmpichfort.so.12; do
+    expect_status 0 troupe mpi -- ldd -r "$(dirname "$mpich_library")/$library"
+    expect_in out "$(basename "$(dirname "$LIBRARY")")/libmpi.so.12"
+    ! grep -E 'undefined symbol: P?MPI' out err || fail "$library lacks names"
+  done
 }
 
 test_the_header_is_plain_c_and_cxx() {

@@ -30,13 +30,27 @@ test_wins_over_an_rpath_by_either_name() {
   done
 }
 
-test_a_c_program_may_be_linked_to_the_fortran_library_too() {
-  mkdir other
-  echo 'extern int MPII_F_TRUE; int* truth = &MPII_F_TRUE;' >fortran.c
-  compile -shared -fPIC fortran.c -Wl,-soname,libmpifort.so.12 -o other/libmpifort.so.12
+# make_fortran_library SOURCE also makes the MPI library that goes with it.
+make_fortran_library() {
   make_other_mpi libmpi.so.12
-  compile "$programs/hello.c" -Wl,--no-as-needed,--allow-shlib-undefined,-rpath,"$PWD/other" other/* -o hello
+  compile -shared -fPIC -x c - -Wl,-soname,libmpifort.so.12,-z,now -o other/libmpifort.so.12 <<<"$1"
+}
+
+test_a_c_program_may_be_linked_to_intels_fortran_library_even_if_that_is_missing() {
+  make_fortran_library 'extern int impi_malloc; int* allocator = &impi_malloc;'
+  compile "$programs/hello.c" -Wl,--no-as-needed,--allow-shlib-undefined,-rpath,"$PWD/other" \
+    other/libmpifort.so.12 other/libmpi.so.12 -o hello
   expect_two_ranks_on_troupe ./hello
+  rm other/libmpifort.so.12
+  expect_two_ranks_on_troupe ./hello
+}
+
+test_mpichs_fortran_library_is_kept_and_its_internal_calls_end_the_job() {
+  make_fortran_library 'void MPII_Comm_get_attr(void); void mpi_attr_get_(void) { MPII_Comm_get_attr(); }'
+  echo 'void mpi_attr_get_(void); int main(void) { mpi_attr_get_(); }' >fortran.c
+  compile fortran.c -Wl,--no-as-needed,--allow-shlib-undefined,-z,now,-rpath,"$PWD/other" other/* -o fortran
+  expect_status 1 troupe mpi -- ./fortran
+  expect_in err "does not implement attributes in Fortran"
 }
 
 test_reaches_a_program_that_a_script_starts() {

@@ -8,6 +8,7 @@
 #include "attributes/attributes.hpp"
 #include "communicators/failed_ranks.hpp"
 #include "errors/error_handler.hpp"
+#include "point_to_point/attached_buffer.hpp"
 #include "support/handles.hpp"
 #include "topologies/topology.hpp"
 
@@ -48,6 +49,7 @@ class Comm : public Object {
   std::mutex duplicates_mutex;
   ErrorHandlerSlot error_handler;
   Attributes attributes;
+  AttachedBuffer attached_buffer;
   std::string label;
   bool is_leaving = false;
   FailedRanks failed_ranks;

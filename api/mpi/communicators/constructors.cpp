@@ -141,7 +141,7 @@ void comm_split_type(MPI_Comm comm, int split_type, int key, MPI_Info info, MPI_
   constexpr std::string_view host = "mpi_shared_memory";
   Comm& parent = get_comm(comm);
   bool by_host = split_type == MPI_COMM_TYPE_SHARED;
-  if (split_type == MPI_COMM_TYPE_HW_GUIDED || split_type == 4) {
+  if (split_type == MPI_COMM_TYPE_HW_GUIDED || split_type == MPI_COMM_TYPE_RESOURCE_GUIDED) {
     by_host = info_value(info, resource_key) == host;
   } else if (split_type == MPI_COMM_TYPE_HW_UNGUIDED) {
     by_host = spans_hosts(parent);

@@ -1,5 +1,6 @@
 // The datatypes that mpi.h names. They are added when the library loads.
 #include "datatypes/definition.hpp"
+#include "datatypes/functions.hpp"
 
 namespace troupe::mpi {
 namespace {
@@ -145,4 +146,13 @@ void add_named(MPI_Datatype handle, const char* name, TypeMap map) {
 }
 
 }  // namespace
+
+void type_get_value_index(MPI_Datatype value_type, MPI_Datatype index_type, MPI_Datatype* pair_type) {
+  for (const MPI_Datatype handle : {value_type, index_type}) Handles<Datatype>::get(handle);
+  *pair_type = MPI_DATATYPE_NULL;
+  for (const PairType& pair : pair_types) {
+    if (pair.value == value_type && pair.index == index_type) *pair_type = pair.handle;
+  }
+}
+
 }  // namespace troupe::mpi

@@ -1,4 +1,4 @@
-// The functions that need no job: versions, the clock, and memory.
+// The functions that need no job: versions, hardware, the clock, and memory.
 #include <unistd.h>
 
 #include <array>
@@ -26,6 +26,23 @@ void get_processor_name(char* name, int* resultlen) {
   std::array<char, HOST_NAME_MAX + 1> host{};
   gethostname(host.data(), host.size());
   *resultlen = copy_text(host.data(), name, MPI_MAX_PROCESSOR_NAME);
+}
+
+// The library knows one kind of resource, the host, by the name that MPI_Comm_split_type takes for it.
+void get_hw_resource_info(MPI_Info* hw_info) {
+  *hw_info = add_info();
+  set_info_value(*hw_info, "mpi_shared_memory", "true");
+}
+
+// Buffers must be in host memory. A program that gets these answers copies its GPU's data there itself.
+int query_cuda_support() { return 0; }
+int query_hip_support() { return 0; }
+int query_ze_support() { return 0; }
+
+void gpu_query_support(int gpu_type, int* is_supported) {
+  if (gpu_type < MPIX_GPU_SUPPORT_CUDA || gpu_type > MPIX_GPU_SUPPORT_HIP)
+    fail(MPI_ERR_ARG, "gpu_type is {}, which is not a known type", gpu_type);
+  *is_supported = 0;
 }
 
 double wtime() {

@@ -1,9 +1,9 @@
 #include "errors/error_codes.hpp"
 
 #include <array>
+#include <map>
 #include <mutex>
 #include <optional>
-#include <vector>
 
 #include "errors/functions.hpp"
 
@@ -39,6 +39,8 @@ std::string_view class_text(int code) {
     case MPI_ERR_NOT_SAME: return "the ranks made different collective calls";
     case MPI_ERR_UNSUPPORTED_OPERATION: return "Troupe's MPI library does not implement the function";
     case MPI_ERR_VALUE_TOO_LARGE: return "a value is too large to be stored";
+    case MPI_ERR_ERRHANDLER: return "invalid error handler";
+    case MPI_ERR_ABI: return "the binary interface is already set";
     case MPIX_ERR_PROC_FAILED: return "a rank has died or is frozen";
     case MPIX_ERR_REVOKED: return "the communicator has been revoked";
     default: return {};
@@ -62,8 +64,8 @@ class AddedCodes {
   // With no class, the code is a new class.
   int add(std::optional<int> error_class) {
     const std::scoped_lock lock(mutex_);
-    const int code = MPI_ERR_LASTCODE + 1 + static_cast<int>(entries_.size());
-    entries_.push_back({error_class.value_or(code), {}});
+    const int code = (entries_.empty() ? MPI_ERR_LASTCODE : entries_.rbegin()->first) + 1;
+    entries_[code] = {error_class.value_or(code), {}};
     if (!error_class) last_class = code;
     return code;
   }
@@ -78,17 +80,36 @@ class AddedCodes {
     at(code).text = std::move(text);
   }
 
+  void remove(int code, bool is_class) {
+    const std::scoped_lock lock(mutex_);
+    const Entry& removed = at(code);
+    if ((removed.error_class == code) != is_class)
+      fail(MPI_ERR_ARG, "{} is an error {}", code,
+           is_class ? "code, and not a class" : "class, and not a code");
+    if (!removed.text.empty())
+      fail(MPI_ERR_ARG, "{} still has a string; call MPI_Remove_error_string first", code);
+    int last_other_class = MPI_ERR_LASTCODE;
+    for (const auto& [other, entry] : entries_) {
+      if (other == code) continue;
+      if (entry.error_class == code) fail(MPI_ERR_ARG, "the class {} still has the code {}", code, other);
+      if (entry.error_class == other) last_other_class = other;
+    }
+    last_class = last_other_class;
+    entries_.erase(code);
+  }
+
   int last_class = MPI_ERR_LASTCODE;
 
  private:
   Entry& at(int code) {
-    if (code <= MPI_ERR_LASTCODE || code - MPI_ERR_LASTCODE > std::ssize(entries_))
+    const auto entry = entries_.find(code);
+    if (entry == entries_.end())
       fail(MPI_ERR_ARG, "{} is not an error code that the program has added", code);
-    return entries_[code - MPI_ERR_LASTCODE - 1];
+    return entry->second;
   }
 
   std::mutex mutex_;
-  std::vector<Entry> entries_;
+  std::map<int, Entry> entries_;
 };
 
 // A fixed array has no destructor, so a thread may still fail a call while it is exiting.
@@ -138,5 +159,13 @@ void add_error_code(int errorclass, int* errorcode) {
 }
 
 void add_error_string(int errorcode, const char* string) { AddedCodes::all().set_text(errorcode, string); }
+
+void remove_error_class(int errorclass) { AddedCodes::all().remove(errorclass, true); }
+void remove_error_code(int errorcode) { AddedCodes::all().remove(errorcode, false); }
+void remove_error_string(int errorcode) { AddedCodes::all().set_text(errorcode, {}); }
+
+void delete_error_class(int errorclass) { remove_error_class(errorclass); }
+void delete_error_code(int errorcode) { remove_error_code(errorcode); }
+void delete_error_string(int errorcode) { remove_error_string(errorcode); }
 
 }  // namespace troupe::mpi

@@ -1,4 +1,4 @@
-/* The C interface of the MPI standard, version 4.0, as Troupe implements it. docs/mpi.md says which parts
+/* The C interface of the MPI standard, version 4.1, as Troupe implements it. docs/mpi.md says which parts
  * work.
  *
  * Every type and value here is the same as in MPICH, whose binary interface Intel MPI and Cray MPI share. A
@@ -13,7 +13,7 @@ extern "C" {
 #endif
 
 #define MPI_VERSION 4
-#define MPI_SUBVERSION 0
+#define MPI_SUBVERSION 1
 #define TROUPE_MPI 1
 
 /* Integers and handles. */
@@ -179,6 +179,7 @@ typedef struct MPI_Status {
 /* Special addresses. */
 #define MPI_BOTTOM ((void*)0)
 #define MPI_IN_PLACE ((void*)-1)
+#define MPI_BUFFER_AUTOMATIC ((void*)-2)
 #define MPI_STATUS_IGNORE ((MPI_Status*)1)
 #define MPI_STATUSES_IGNORE ((MPI_Status*)1)
 #define MPI_ERRCODES_IGNORE ((int*)0)
@@ -225,6 +226,12 @@ typedef struct MPI_Status {
 #define MPI_COMM_TYPE_SHARED 1
 #define MPI_COMM_TYPE_HW_GUIDED 2
 #define MPI_COMM_TYPE_HW_UNGUIDED 3
+#define MPI_COMM_TYPE_RESOURCE_GUIDED 4
+
+/* Kinds of GPU, for MPIX_GPU_query_support. */
+#define MPIX_GPU_SUPPORT_CUDA 0
+#define MPIX_GPU_SUPPORT_ZE 1
+#define MPIX_GPU_SUPPORT_HIP 2
 
 /* The constructors of datatypes, and their arguments. */
 #define MPI_COMBINER_NAMED 1
@@ -246,6 +253,7 @@ typedef struct MPI_Status {
 #define MPI_COMBINER_F90_INTEGER 17
 #define MPI_COMBINER_RESIZED 18
 #define MPI_COMBINER_HINDEXED_BLOCK 19
+#define MPI_COMBINER_VALUE_INDEX 20
 #define MPI_ORDER_C 56
 #define MPI_ORDER_FORTRAN 57
 #define MPI_DISTRIBUTE_BLOCK 121
@@ -352,6 +360,8 @@ typedef struct MPI_Status {
 #define MPI_ERR_SESSION 75
 #define MPI_ERR_PROC_ABORTED 76
 #define MPI_ERR_VALUE_TOO_LARGE 77
+#define MPI_ERR_ERRHANDLER 80
+#define MPI_ERR_ABI 81
 #define MPIX_ERR_PROC_FAILED 101
 #define MPIX_ERR_PROC_FAILED_PENDING 102
 #define MPIX_ERR_REVOKED 103
