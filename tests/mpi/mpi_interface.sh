@@ -75,10 +75,10 @@ test_every_function_of_mpich_is_exported() {
 # A program that MPICH's mpicxx or mpifort has built loads one of these libraries too, which call into MPICH.
 test_mpichs_cxx_and_fortran_libraries_find_all_that_they_need() {
   find_mpich
-  for library in libmpichcxx.so.12 libmpichfort.so.12; do
-    expect_status 0 troupe mpi -- ldd -r "$(dirname "$mpich_library")/$library"
+  for bindings in libmpichcxx.so.12 libmpichfort.so.12; do
+    expect_status 0 troupe mpi -- ldd -r "$(dirname "$mpich_library")/$bindings"
     expect_in out "$(basename "$(dirname "$LIBRARY")")/libmpi.so.12"
-    ! grep -E 'undefined symbol: P?MPI' out err || fail "$library lacks names"
+    ! grep -E 'undefined symbol: P?MPI' out err || fail "$bindings lacks names"
   done
 }
 
