@@ -253,3 +253,28 @@ TEST(an_empty_block_may_have_any_datatype) {
   const MPI_Datatype types[max_ranks] = {0};
   CHECK_OK(MPI_Alltoallw(NULL, zeros, zeros, types, NULL, zeros, zeros, types, world));
 }
+
+// The range from static data to the stack also holds the heap, where the library would copy the input.
+TEST(blocks_may_lie_in_static_data_and_on_the_stack) {
+  static int in_static_data[2 * max_ranks];
+  int on_stack[2 * max_ranks];
+  int ones[max_ranks];
+  const int zeros[max_ranks] = {0};
+  MPI_Datatype types[2][max_ranks];
+  for (int rank = 0; rank < world_size; ++rank) {
+    int* const pair = &(rank % 2 == 0 ? in_static_data : on_stack)[2 * rank];
+    pair[0] = 10 * world_rank + rank;
+    ones[rank] = 1;
+    for (int side = 0; side < 2; ++side) {
+      MPI_Aint address = 0;
+      CHECK_OK(MPI_Get_address(&pair[side], &address));
+      CHECK_OK(MPI_Type_create_hindexed_block(1, 1, &address, MPI_INT, &types[side][rank]));
+      CHECK_OK(MPI_Type_commit(&types[side][rank]));
+    }
+  }
+  CHECK_OK(MPI_Alltoallw(MPI_BOTTOM, ones, zeros, types[0], MPI_BOTTOM, ones, zeros, types[1], world));
+  for (int rank = 0; rank < world_size; ++rank) {
+    CHECK_EQ((rank % 2 == 0 ? in_static_data : on_stack)[2 * rank + 1], 10 * rank + world_rank);
+    for (int side = 0; side < 2; ++side) CHECK_OK(MPI_Type_free(&types[side][rank]));
+  }
+}

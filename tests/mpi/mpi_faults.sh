@@ -46,6 +46,7 @@ test_a_bad_argument_is_fatal_by_default() {
 test_the_code_of_an_abort_is_the_jobs_status() {
   expect_status 42 job aborts
   expect_in err MPI_Abort
+  expect_in log "the reason"
   expect_not_in out finished
 }
 

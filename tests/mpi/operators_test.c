@@ -1,5 +1,6 @@
 #include <stddef.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "check.h"
 
@@ -71,7 +72,7 @@ static void add_particles(void* left, void* right, int* count, MPI_Datatype* typ
   }
 }
 
-TEST(an_operator_sees_a_struct_in_its_own_layout_and_the_holes_are_kept) {
+static void check_particles(int count) {
   const int lengths[] = {1, 1};
   const MPI_Aint offsets[] = {offsetof(struct Particle, charge), offsetof(struct Particle, mass)};
   const MPI_Datatype fields[] = {MPI_CHAR, MPI_DOUBLE};
@@ -83,8 +84,7 @@ TEST(an_operator_sees_a_struct_in_its_own_layout_and_the_holes_are_kept) {
   MPI_Op op;
   CHECK_OK(MPI_Op_create(add_particles, 1, &op));
 
-  enum { count = 100 };
-  struct Particle particles[count];
+  struct Particle* particles = malloc((size_t)count * sizeof *particles);
   for (int i = 0; i < count; ++i) particles[i] = (struct Particle){world_rank, 1, world_rank, i};
   MPI_Request request;
   CHECK_OK(MPI_Iallreduce(MPI_IN_PLACE, particles, count, type, op, world, &request));
@@ -98,6 +98,31 @@ TEST(an_operator_sees_a_struct_in_its_own_layout_and_the_holes_are_kept) {
   }
   CHECK_OK(MPI_Type_free(&type));
   CHECK_OK(MPI_Type_free(&unsized));
+  free(particles);
+}
+
+TEST(an_operator_sees_a_struct_in_its_own_layout_and_the_holes_are_kept) {
+  check_particles(100);
+  check_particles(40000);
+}
+
+static _Thread_local int calls_on_this_thread;
+
+static void count_calls(void* left, void* right, int* count, MPI_Datatype* type) {
+  (void)left, (void)right, (void)count, (void)type;
+  ++calls_on_this_thread;
+}
+
+TEST(an_operator_on_little_data_runs_only_on_the_thread_that_waits) {
+  MPI_Op op;
+  CHECK_OK(MPI_Op_create(count_calls, 1, &op));
+  int value = 0;
+  MPI_Request request;
+  CHECK_OK(MPI_Iallreduce(MPI_IN_PLACE, &value, 1, MPI_INT, op, world, &request));
+  usleep(20000);
+  CHECK_OK(MPI_Wait(&request, MPI_STATUS_IGNORE));
+  CHECK_EQ(calls_on_this_thread, world_size - 1);
+  CHECK_OK(MPI_Op_free(&op));
 }
 
 // Keeps whichever whole item has the larger last int, so an item that was cut into pieces comes out wrong.

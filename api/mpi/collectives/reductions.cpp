@@ -13,7 +13,10 @@ class Reduction {
   Reduction(const void* sendbuf, void* recvbuf, MPI_Count count, MPI_Datatype datatype, MPI_Op op,
             std::size_t blocks = 1)
       : Reduction(region_of(sendbuf == MPI_IN_PLACE ? recvbuf : sendbuf, count, datatype, blocks), op) {}
-  Reduction(const Region& input, MPI_Op op) : whole(input), reducer(reducer_of(op, *whole.type)) {}
+  Reduction(const Region& input, MPI_Op op)
+      : whole(input),
+        reducer(reducer_of(op, *whole.type)),
+        is_programs_own_(!Handles<Op>::get(op).is_predefined) {}
 
   Buffer input(Operation& operation) const { return typed(operation.input(whole, alignment()), whole); }
   Buffer output(Operation& operation, const Region& region) const {
@@ -23,23 +26,31 @@ class Reduction {
     return {packed.data(), region.count * reducer.per_item, reducer.item};
   }
 
-  [[nodiscard]] bool has_large_items() const { return reducer.item.width > UserOperator::max_item_bytes; }
+  // The engine runs an operator on its event loop, perhaps on another thread, where a slow one would also
+  // stop this rank's heartbeats. So the program's own operators get there only if there is too much data to
+  // collect. The engine cannot reduce large items at all.
+  [[nodiscard]] bool combines_locally(const Comm& comm) const {
+    constexpr std::size_t max_collected_bytes = 256U << 10;
+    return is_programs_own_ && (whole.bytes() <= max_collected_bytes / comm.size ||
+                                whole.type->size > UserOperator::max_item_bytes);
+  }
 
-  // The engine cannot reduce large items. So every rank collects all the inputs, and itself combines those of
-  // the first `ranks` ranks, from item `first` on, into `result`.
-  [[gnu::noinline]] Operation gather_and_combine(Comm& comm, int ranks, std::size_t first,
-                                                 const Region& result) const {
+  // Every rank collects all the inputs. When the call completes, it combines those of the first `ranks`
+  // ranks, from item `first` on, into `result`. Ranks compare `call`, so that different calls still count as
+  // a mismatch.
+  [[gnu::noinline]] Operation gather_and_combine(std::string_view call, Comm& comm, int ranks,
+                                                 std::size_t first, const Region& result) const {
     Operation operation;
     const std::size_t bytes = whole.bytes();
     const std::span<std::byte> all = operation.staging().allocate(bytes * comm.size);
-    if (ranks > 0) {
+    if (ranks > 0 && result.bytes() > 0) {
       std::byte* const total = all.data() + first * whole.type->size;
       operation.staging().run_later([=, user = reducer.op.user(), count = result.count] {
         for (int rank = 1; rank < ranks; ++rank) user->combine(total, total + rank * bytes, total, count);
       });
       operation.staging().unpack_later({total, result.bytes()}, result);
     }
-    operation.done = comm.engine.all_gather(operation.input(whole), all);
+    operation.done = comm.engine.all_gather(operation.input(whole), all, {.type_name = call});
     return operation;
   }
 
@@ -48,6 +59,8 @@ class Reduction {
 
  private:
   [[nodiscard]] std::size_t alignment() const { return size_of(reducer.item.element); }
+
+  const bool is_programs_own_;
 };
 
 // In place, the result replaces the start of the input, and not this rank's part of it as it does in the
@@ -66,8 +79,9 @@ Operation start_reduce_scatter(const Exchange& exchange, Comm& comm) {
   };
   const Reduction reduction(blocks.front().slice(0, items_before(comm.size)), exchange.op);
   const Region& result = exchange.received.front();
-  if (reduction.has_large_items())
-    return reduction.gather_and_combine(comm, comm.size, items_before(comm.rank), result);
+  if (reduction.combines_locally(comm))
+    return reduction.gather_and_combine("MPI_Reduce_scatter", comm, comm.size, items_before(comm.rank),
+                                        result);
   Partition parts;
   for (const Region& block : blocks) parts.counts.push_back(block.count * reduction.reducer.per_item);
   Operation operation;
@@ -84,7 +98,8 @@ Operation start_reduce_scatter(const Exchange& exchange, Comm& comm) {
   Comm& group = get_comm(comm);
   const Reduction reduction(sendbuf, recvbuf, count, datatype, op);
   const Region result = region_of(recvbuf, count, datatype);
-  if (reduction.has_large_items()) return reduction.gather_and_combine(group, group.size, 0, result);
+  if (reduction.combines_locally(group))
+    return reduction.gather_and_combine("MPI_Allreduce", group, group.size, 0, result);
   Operation operation;
   operation.done = group.engine.all_reduce(reduction.input(operation), reduction.output(operation, result),
                                            reduction.reducer.op);
@@ -97,8 +112,9 @@ Operation reduce(const void* sendbuf, void* recvbuf, MPI_Count count, MPI_Dataty
   const bool is_root = group.is_root(root);
   const Reduction reduction(sendbuf, is_root ? recvbuf : MPI_IN_PLACE, count, datatype, op);
   const Region result = region_of(recvbuf, is_root ? count : 0, datatype);
-  if (reduction.has_large_items())
-    return reduction.gather_and_combine(group, is_root ? group.size : 0, 0, result);
+  if (reduction.combines_locally(group))
+    return reduction.gather_and_combine(fmt::format("MPI_Reduce to {}", root), group,
+                                        is_root ? group.size : 0, 0, result);
   Operation operation;
   operation.done = group.engine.reduce(reduction.input(operation), reduction.output(operation, result),
                                        reduction.reducer.op, root);
@@ -110,7 +126,8 @@ Operation scan(const void* sendbuf, void* recvbuf, MPI_Count count, MPI_Datatype
   Comm& group = get_comm(comm);
   const Reduction reduction(sendbuf, recvbuf, count, datatype, op);
   const Region result = region_of(recvbuf, count, datatype);
-  if (reduction.has_large_items()) return reduction.gather_and_combine(group, group.rank + 1, 0, result);
+  if (reduction.combines_locally(group))
+    return reduction.gather_and_combine("MPI_Scan", group, group.rank + 1, 0, result);
   Operation operation;
   operation.done = group.engine.scan(reduction.input(operation), reduction.output(operation, result),
                                      reduction.reducer.op);
@@ -123,7 +140,8 @@ Operation exscan(const void* sendbuf, void* recvbuf, MPI_Count count, MPI_Dataty
   Comm& group = get_comm(comm);
   const Reduction reduction(sendbuf, recvbuf, count, datatype, op);
   const Region result = region_of(recvbuf, group.rank > 0 ? count : 0, datatype);
-  if (reduction.has_large_items()) return reduction.gather_and_combine(group, group.rank, 0, result);
+  if (reduction.combines_locally(group))
+    return reduction.gather_and_combine("MPI_Exscan", group, group.rank, 0, result);
   Operation operation;
   const Buffer in = reduction.input(operation);
   operation.done = group.engine.exclusive_scan(in, group.rank > 0 ? reduction.output(operation, result) : in,
@@ -136,8 +154,9 @@ Operation exscan(const void* sendbuf, void* recvbuf, MPI_Count count, MPI_Dataty
   Comm& group = get_comm(comm);
   const Reduction reduction(sendbuf, recvbuf, recvcount, datatype, op, group.size);
   const Region result = region_of(recvbuf, recvcount, datatype);
-  if (reduction.has_large_items())
-    return reduction.gather_and_combine(group, group.size, group.rank * result.count, result);
+  if (reduction.combines_locally(group))
+    return reduction.gather_and_combine("MPI_Reduce_scatter_block", group, group.size,
+                                        group.rank * result.count, result);
   Operation operation;
   operation.done = group.engine.reduce_scatter(
       reduction.input(operation), scattered_output(operation, reduction, result), reduction.reducer.op);

@@ -63,37 +63,40 @@ PartitionedBytes input_blocks(Operation& operation, const Blocks& blocks, std::s
   return staged;
 }
 
-PartitionedBytes output_blocks(Operation& operation, const Blocks& blocks) {
-  if (std::optional<PartitionedBytes> own = where_they_lie(blocks)) return std::move(*own);
+PartitionedBytes staged_output_blocks(Operation& operation, const Blocks& blocks) {
   PartitionedBytes staged = stage_blocks(operation, blocks);
   for (int rank = 0; rank < std::ssize(blocks); ++rank)
     operation.staging().unpack_later(staged.part(rank), blocks[rank]);
   return staged;
 }
 
-// The input of a gather. In place, it is this rank's part of the output.
-std::span<std::byte> gathered_input(Operation& operation, const Region& own, const PartitionedBytes& out,
-                                    int rank) {
-  const std::span<std::byte> in = operation.input(own);
-  return in.data() != out.part(rank).data() && ranges_overlap(in, out.bytes) ? operation.staging().pack(own)
-                                                                             : in;
+PartitionedBytes output_blocks(Operation& operation, const Blocks& blocks) {
+  std::optional<PartitionedBytes> own = where_they_lie(blocks);
+  return own ? std::move(*own) : staged_output_blocks(operation, blocks);
+}
+
+// The output of a gather from `in`, which in place is this rank's part of it.
+PartitionedBytes gathered_blocks(Operation& operation, const Blocks& blocks, std::span<const std::byte> in,
+                                 int rank) {
+  PartitionedBytes out = output_blocks(operation, blocks);
+  return ranges_overlap(in, out.bytes) && in.data() != out.part(rank).data()
+             ? staged_output_blocks(operation, blocks)
+             : out;
 }
 
 Operation start_gatherv(const Exchange& exchange, Comm& comm) {
   Operation operation;
-  const PartitionedBytes out = output_blocks(operation, exchange.received);
-  const Region& own = exchange.sent.front();
-  const std::span<std::byte> in =
-      comm.rank == exchange.root ? gathered_input(operation, own, out, comm.rank) : operation.input(own);
+  const std::span<std::byte> in = operation.input(exchange.sent.front());
+  const PartitionedBytes out = gathered_blocks(operation, exchange.received, in, comm.rank);
   operation.done = comm.engine.gatherv(in, out.bytes, out.parts, exchange.root);
   return operation;
 }
 
 Operation start_all_gatherv(const Exchange& exchange, Comm& comm) {
   Operation operation;
-  const PartitionedBytes out = output_blocks(operation, exchange.received);
-  operation.done = comm.engine.all_gatherv(gathered_input(operation, exchange.sent.front(), out, comm.rank),
-                                           out.bytes, out.parts);
+  const std::span<std::byte> in = operation.input(exchange.sent.front());
+  const PartitionedBytes out = gathered_blocks(operation, exchange.received, in, comm.rank);
+  operation.done = comm.engine.all_gatherv(in, out.bytes, out.parts);
   return operation;
 }
 
@@ -111,10 +114,14 @@ Operation start_scatterv(const Exchange& exchange, Comm& comm) {
 
 // With MPI_IN_PLACE, the blocks to send are the received ones, and `sent` is empty.
 Operation start_all_to_all(const Exchange& exchange, Comm& comm) {
+  const bool in_place = exchange.sent.empty();
   Operation operation;
-  const PartitionedBytes out = output_blocks(operation, exchange.received);
-  const PartitionedBytes in = exchange.sent.empty() ? input_blocks(operation, exchange.received, {})
-                                                    : input_blocks(operation, exchange.sent, out.bytes);
+  PartitionedBytes out = output_blocks(operation, exchange.received);
+  const PartitionedBytes in = in_place ? input_blocks(operation, exchange.received, {})
+                                       : input_blocks(operation, exchange.sent, out.bytes);
+  // Blocks at absolute addresses may be so far apart that even a copy of the input lies between them.
+  if (!in_place && ranges_overlap(in.bytes, out.bytes))
+    out = staged_output_blocks(operation, exchange.received);
   operation.done = comm.engine.all_to_allv(in.bytes, in.parts, out.bytes, out.parts);
   return operation;
 }

@@ -99,7 +99,7 @@ std::shared_ptr<Comm> private_duplicate(Comm& parent) {
   MPI_Comm handle = add_empty_comm(parent);
   std::shared_ptr<Comm> copy = retain(Handles<Comm>::get(handle));
   Handles<Comm>::free(&handle);
-  // The barrier of the parent stands for that of the copy.
+  // The copy carries only collectives, which no rank cancels, so it needs no barrier before ranks leave it.
   copy->is_leaving = true;
   start_duplicating(parent, *copy).wait();
   const std::scoped_lock lock(parent.duplicates_mutex);

@@ -29,10 +29,10 @@ std::shared_ptr<Comm> take_from_program(MPI_Comm* handle) {
 
 }  // namespace
 
-void start_leaving(const char* function, Comm& comm) {
+void start_leaving(const char* function, Comm& comm, const CallOptions& options) {
   if (!comm.engine || std::exchange(comm.is_leaving, true)) return;
   Operation operation;
-  operation.done = comm.engine.barrier();
+  operation.done = comm.engine.barrier(options);
   add_freed_request(function, comm, std::move(operation), AtFinalize::wait);
 }
 
@@ -41,7 +41,8 @@ void collect_freed_comms() {
   FreedComms& freed = freed_comms();
   const std::scoped_lock lock(freed.mutex);
   std::erase_if(freed.list, [](const std::shared_ptr<Comm>& comm) {
-    if (comm.use_count() == 1) start_leaving("MPI_Comm_free", *comm);
+    // Nobody waits for this barrier, so TROUPE_TIMEOUT does not apply to it.
+    if (comm.use_count() == 1) start_leaving("MPI_Comm_free", *comm, {.timeout = never});
     return comm->is_leaving;
   });
 }

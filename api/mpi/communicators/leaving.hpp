@@ -8,7 +8,7 @@
 namespace troupe::mpi {
 
 /// Starts the barrier, unless that has been done. An error is ascribed to `function`.
-void start_leaving(const char* function, Comm& comm);
+void start_leaving(const char* function, Comm& comm, const CallOptions& options = {});
 
 /// Moves each freed communicator on, to its barrier or its end, if it can be.
 void collect_freed_comms();

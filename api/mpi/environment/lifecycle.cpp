@@ -64,6 +64,7 @@ void init_thread(int* /*argc*/, char*** /*argv*/, int required, int* provided) {
 }
 
 void finalize() {
+  if (process.is_aborting) return;
   // The standard has the attributes of MPI_COMM_SELF deleted first, so that their callbacks can still use
   // MPI.
   for (const MPI_Comm handle : {MPI_COMM_SELF, MPI_COMM_WORLD}) get_comm(handle).attributes.clear(handle);

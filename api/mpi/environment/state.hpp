@@ -10,6 +10,8 @@ namespace troupe::mpi {
 struct ProcessState {
   std::atomic<bool> is_initialized = false;
   std::atomic<bool> is_finalized = false;
+  /// The process is exiting after a fatal error or MPI_Abort.
+  std::atomic<bool> is_aborting = false;
   /// The program has gone on after a failure, so MPI_Finalize must expect some ranks to be dead.
   std::atomic<bool> has_recovered = false;
   int thread_level = MPI_THREAD_SINGLE;

@@ -70,6 +70,18 @@ void print(const std::string& message) {
   std::fputs(fmt::format("troupe: {}{}\n", rank, message).c_str(), stderr);
 }
 
+// `exit` flushes the buffered output of C, C++ and Fortran, in which programs say why they abort. But it also
+// runs their destructors, which may wait for ever, so another thread ends the process if that takes long.
+[[noreturn]] void exit_soon(int status) {
+  const auto exit_later = [status] {
+    std::this_thread::sleep_for(std::chrono::seconds(2));
+    std::_Exit(status);
+  };
+  if (process.is_aborting.exchange(true)) exit_later();
+  std::thread(exit_later).detach();
+  std::exit(status);
+}
+
 [[noreturn]] void end_after_error(int code, const std::string& message) {
   std::fflush(stdout);
   print(message);
@@ -77,7 +89,7 @@ void print(const std::string& message) {
   // another's fault lets that one exit first, and gives its own report of the fault time to reach the others.
   if (code == MPIX_ERR_PROC_FAILED || code == MPIX_ERR_REVOKED || code == MPI_ERR_NOT_SAME)
     std::this_thread::sleep_for(std::chrono::milliseconds(200));
-  std::_Exit(1);
+  exit_soon(1);
 }
 
 }  // namespace
@@ -85,7 +97,7 @@ void print(const std::string& message) {
 void end_process(const std::string& message, int status) {
   std::fflush(stdout);
   print(message);
-  std::_Exit(status);
+  exit_soon(status);
 }
 
 void call_handler(const ErrorHandler* handler, MPI_Comm comm, int code, const std::string& message) {

@@ -1,7 +1,7 @@
 // The operators that a program defines. Their functions expect items as they lie in the program's memory, and
 // write their result over the right operand. The engine has packed items, and may want the result anywhere.
 #include <cstring>
-#include <vector>
+#include <memory>
 
 #include "operators/functions.hpp"
 #include "operators/op.hpp"
@@ -17,17 +17,21 @@ class UnpackedItems {
   UnpackedItems(const Datatype& type, const void* packed, std::size_t count) {
     const MPI_Aint last = static_cast<MPI_Aint>(count - 1) * type.extent;
     // The function may copy whole structs, with their padding before and after the elements.
-    const MPI_Aint margin = std::abs(type.extent) + max_alignment;
+    constexpr MPI_Aint max_padding = 64 << 10;
+    const MPI_Aint margin = std::min(std::abs(type.extent), max_padding) + max_alignment;
     const MPI_Aint lowest = (type.true_lb + std::min<MPI_Aint>(last, 0) - margin) & -max_alignment;
-    memory_.resize(type.true_lb + type.true_extent + std::max<MPI_Aint>(last, 0) + margin - lowest);
-    address_ = offset_address(memory_.data(), -lowest);
+    // The items may span far more memory than they fill, so the gaps are never touched.
+    memory_ = std::make_unique_for_overwrite<Bytes>(type.true_lb + type.true_extent +
+                                                    std::max<MPI_Aint>(last, 0) + margin - lowest);
+    address_ = offset_address(memory_.get(), -lowest);
     type.unpack({static_cast<const std::byte*>(packed), count * type.size}, address_);
   }
 
   [[nodiscard]] void* address() const { return address_; }
 
  private:
-  std::vector<std::byte> memory_;
+  using Bytes = std::byte[];  // NOLINT(*-c-arrays)
+  std::unique_ptr<Bytes> memory_;
   void* address_;
 };
 

@@ -51,7 +51,9 @@ void complete_freed_if(Choose is_chosen) {
     has_freed_staged_receive = has_staged_output;
     freed.collect_at = 2 * freed.list.size();
   }
-  // This may wait, or leave a communicator, which takes too long for the lock.
+  // This may wait, or leave a communicator, which takes too long for the lock. The newest goes first, since
+  // in MPI_Finalize that is the barrier of MPI_COMM_WORLD, which may have a timeout.
+  std::ranges::reverse(chosen);
   for (const FreedRequest& entry : chosen) complete_freed(entry);
 }
 

@@ -44,7 +44,10 @@ static void misbehave(const char* fault) {
   if (strcmp(fault, "killed") == 0 || strcmp(fault, "recover") == 0) raise(SIGKILL);
   if (strcmp(fault, "stopped") == 0) raise(SIGSTOP);
   if (strcmp(fault, "exits") == 0) exit(0);
-  if (strcmp(fault, "aborts") == 0) MPI_Abort(MPI_COMM_WORLD, 42);
+  if (strcmp(fault, "aborts") == 0) {
+    fputs("the reason", fopen("log", "w"));
+    MPI_Abort(MPI_COMM_WORLD, 42);
+  }
   if (strcmp(fault, "bad_argument") == 0) MPI_Send(values, 1, MPI_INT, 7, 0, MPI_COMM_WORLD);
   if (strcmp(fault, "other_count") == 0) {
     MPI_Allreduce(MPI_IN_PLACE, values, 2, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
