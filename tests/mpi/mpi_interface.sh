@@ -18,6 +18,7 @@ without_known_differences() {
     -e 'MPI_(BUFFER_AUTOMATIC|COMBINER_VALUE_INDEX|COMM_TYPE_RESOURCE_GUIDED|ERR_ABI|ERR_ERRHANDLER)' \
     -e 'P?MPI_(Abi_.*|.*_(to|from)int|Buffer_i?flush|(Comm|Session)_.*_buffer(_c)?|Get_hw_resource_info)' \
     -e 'P?MPI_(Remove_error_.*|Request_get_status_.*|Status_[gs]et_(source|tag|error)|Type_get_value_index)' \
+    -e 'P?MPIX_(Op_create_x|User_function_x|Destructor_function)' \
     -e 'P?MPI_(Pready_list|Type_hindexed|Type_struct)'
 }
 

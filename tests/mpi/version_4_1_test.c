@@ -119,3 +119,21 @@ TEST(the_library_claims_neither_the_standard_abi_nor_gpus) {
   CHECK_OK(MPIX_GPU_query_support(MPIX_GPU_SUPPORT_CUDA, &values[0]));
   CHECK(!values[0] && !MPIX_Query_cuda_support() && !MPIX_Query_hip_support() && !MPIX_Query_ze_support());
 }
+
+static void add_scaled(void* in, void* inout, MPI_Count count, MPI_Datatype datatype, void* factor) {
+  CHECK(count == 1 && datatype == MPI_INT);
+  *(int*)inout += *(int*)in * *(int*)factor;
+}
+
+static void clear_factor(void* factor) { *(int*)factor = 0; }
+
+TEST(an_operator_of_mpichs_bindings_gets_its_state_and_destroys_it) {
+  int factor = 10;
+  int values[2] = {2, 3};
+  MPI_Op op = MPI_OP_NULL;
+  CHECK_OK(MPIX_Op_create_x(add_scaled, clear_factor, 0, &factor, &op));
+  CHECK_OK(MPI_Reduce_local(&values[0], &values[1], 1, MPI_INT, op));
+  CHECK_EQ(values[1], 23);
+  CHECK_OK(MPI_Op_free(&op));
+  CHECK_EQ(factor, 0);
+}

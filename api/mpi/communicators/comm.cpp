@@ -39,7 +39,9 @@ void comm_get_parent(MPI_Comm* parent) { *parent = MPI_COMM_NULL; }
 
 void comm_set_name(MPI_Comm comm, const char* name) { get_comm(comm).label = name; }
 void comm_get_name(MPI_Comm comm, char* name, int* resultlen) {
-  *resultlen = copy_text(get_comm(comm).label, name, MPI_MAX_OBJECT_NAME);
+  std::string_view label = "MPI_COMM_NULL";
+  if (comm != MPI_COMM_NULL) label = get_comm(comm).label;
+  *resultlen = copy_text(label, name, MPI_MAX_OBJECT_NAME);
 }
 
 // The library uses no hints, and the standard has it report only those that it uses.

@@ -370,6 +370,9 @@ typedef struct MPI_Status {
 /* The functions that a program supplies. */
 typedef void MPI_User_function(void* in, void* inout, int* count, MPI_Datatype* datatype);
 typedef void MPI_User_function_c(void* in, void* inout, MPI_Count* count, MPI_Datatype* datatype);
+typedef void MPIX_User_function_x(void* in, void* inout, MPI_Count count, MPI_Datatype datatype,
+                                  void* extra_state);
+typedef void MPIX_Destructor_function(void* extra_state);
 
 typedef int MPI_Copy_function(int object, int keyval, void* extra_state, void* value, void* copy, int* flag);
 typedef int MPI_Delete_function(int object, int keyval, void* value, void* extra_state);

@@ -1,6 +1,7 @@
 // The operators of reductions, and how the engine applies them to packed items.
 #pragma once
 
+#include <functional>
 #include <troupe/operator.hpp>
 
 #include "datatypes/datatype.hpp"
@@ -12,9 +13,10 @@ class Op : public Object {
  public:
   static constexpr HandleKind kind{MPI_OP_NULL, MPI_ERR_OP, "operator"};
 
-  /// One of these is set, except in the predefined operators.
-  MPI_User_function* function = nullptr;
-  MPI_User_function_c* large_function = nullptr;
+  using Function = std::function<void(void* in, void* inout, MPI_Count count, MPI_Datatype datatype)>;
+
+  /// Empty in the predefined operators.
+  Function function;
   bool is_commutative = true;
 };
 

@@ -37,8 +37,7 @@ class UnpackedItems {
 
 class UserFunction {
  public:
-  UserFunction(const Op& op, const Datatype& type)
-      : function_(op.function), large_function_(op.large_function), type_(retain(type)) {}
+  UserFunction(const Op& op, const Datatype& type) : function_(op.function), type_(retain(type)) {}
 
   void operator()(const void* left, const void* right, void* result, std::size_t count) const {
     // Pieces keep the count within an int, and the copies within the cache.
@@ -68,22 +67,16 @@ class UserFunction {
   }
 
   void call(void* in, void* inout, std::size_t count) const {
-    MPI_Datatype handle = type_->handle;
-    auto small = static_cast<int>(count);
-    auto large = static_cast<MPI_Count>(count);
-    function_ != nullptr ? function_(in, inout, &small, &handle)
-                         : large_function_(in, inout, &large, &handle);
+    function_(in, inout, static_cast<MPI_Count>(count), type_->handle);
   }
 
-  MPI_User_function* function_;
-  MPI_User_function_c* large_function_;
+  Op::Function function_;
   std::shared_ptr<const Datatype> type_;
 };
 
-MPI_Op add_op(MPI_User_function* function, MPI_User_function_c* large_function, int commute) {
+MPI_Op add_op(Op::Function function, int commute) {
   auto op = std::make_unique<Op>();
-  op->function = function;
-  op->large_function = large_function;
+  op->function = std::move(function);
   op->is_commutative = commute != 0;
   return Handles<Op>::add(std::move(op));
 }
@@ -100,11 +93,32 @@ MPI_Op add_op(MPI_User_function* function, MPI_User_function_c* large_function, 
 }
 
 void op_create(MPI_User_function* user_fn, int commute, MPI_Op* op) {
-  *op = add_op(user_fn, nullptr, commute);
+  const auto function = [user_fn](void* in, void* inout, MPI_Count count, MPI_Datatype datatype) {
+    auto small = static_cast<int>(count);
+    user_fn(in, inout, &small, &datatype);
+  };
+  *op = add_op(function, commute);
 }
+
 void op_create_c(MPI_User_function_c* user_fn, int commute, MPI_Op* op) {
-  *op = add_op(nullptr, user_fn, commute);
+  const auto function = [user_fn](void* in, void* inout, MPI_Count count, MPI_Datatype datatype) {
+    user_fn(in, inout, &count, &datatype);
+  };
+  *op = add_op(function, commute);
 }
+
+void op_create_x(MPIX_User_function_x* user_fn, MPIX_Destructor_function destructor_fn, int commute,
+                 void* extra_state, MPI_Op* op) {
+  // A reduction may still be running when the program frees the operator, so the two share the state.
+  const std::shared_ptr<void> state(extra_state, [destructor_fn](void* pointer) {
+    if (destructor_fn != nullptr) destructor_fn(pointer);
+  });
+  const auto function = [user_fn, state](void* in, void* inout, MPI_Count count, MPI_Datatype datatype) {
+    user_fn(in, inout, count, datatype, state.get());
+  };
+  *op = add_op(function, commute);
+}
+
 void op_commutative(MPI_Op op, int* commute) { *commute = Handles<Op>::get(op).is_commutative ? 1 : 0; }
 
 void op_free(MPI_Op* op) {

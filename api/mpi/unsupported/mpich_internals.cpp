@@ -17,8 +17,6 @@ namespace {
   MPI_EXPORT void name() { refuse_internal(#name, feature); }
 
 TROUPE_MPI_REFUSE(MPII_Op_set_cxx, "MPI::Op::Init; use the C function")
-TROUPE_MPI_REFUSE(MPIX_Op_create_x, "operators in Fortran or in the MPI:: classes")
-TROUPE_MPI_REFUSE(PMPIX_Op_create_x, "operators in Fortran or in the MPI:: classes")
 TROUPE_MPI_REFUSE(MPII_Errhandler_set_cxx, "MPI::Comm::Create_errhandler; use the C function")
 TROUPE_MPI_REFUSE(MPII_Keyval_set_proxy, "keyvals in Fortran or in the MPI:: classes; use the C function")
 TROUPE_MPI_REFUSE(MPII_Comm_get_attr, "attributes in Fortran")
