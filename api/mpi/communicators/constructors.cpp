@@ -90,6 +90,7 @@ MPI_Comm split_comm(Comm& parent, int color, int key, std::shared_ptr<const Topo
 
 std::shared_ptr<Comm> private_duplicate(Comm& parent) {
   std::vector<std::uint8_t> is_unused;
+  is_unused.reserve(parent.duplicates.size());
   for (const std::shared_ptr<Comm>& copy : parent.duplicates)
     is_unused.push_back(copy.use_count() == 1 ? 1 : 0);
   parent.engine.all_reduce(is_unused, is_unused, ReduceOp::logical_and).get();
