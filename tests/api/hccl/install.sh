@@ -27,7 +27,7 @@ test_hccl_pkg_config() {
 
 test_hccl_headers_stand_alone_and_shadow_nothing() {
   install_and_move
-  expect_equal "$(cd "$prefix/include" && echo *)" "troupe troupe-hccl"
+  expect_equal "$(cd "$prefix/include" && echo *)" "troupe troupe-hccl troupe-mpi"
   expect_equal "$(find "$prefix" -name 'libhccl*' -o -name 'libascendcl*')" ""
   for header in "$prefix"/include/troupe-hccl/*/*.h; do
     printf '#include "%s"\nint main(void) { return 0; }\n' "$header" >alone.c
