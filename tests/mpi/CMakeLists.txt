@@ -29,6 +29,8 @@ endif()
 add_executable(mpi_faults programs/faults.c)
 target_link_libraries(mpi_faults PRIVATE troupe_mpi)
 troupe_warnings(mpi_faults)
+# clang-tidy looks for its settings beside the file that is compiled, and a batch would be in the build folder.
+set_target_properties(mpi_faults PROPERTIES UNITY_BUILD OFF)
 troupe_script_tests(mpi_faults.sh FAULTS=$<TARGET_FILE:mpi_faults>)
 
 set(facts CC=${CMAKE_C_COMPILER} CXX=${CMAKE_CXX_COMPILER} LIBRARY=$<TARGET_FILE:troupe_mpi>

@@ -71,7 +71,7 @@ void status_set_cancelled(MPI_Status* status, int flag) {
 
 void grequest_start(MPI_Grequest_query_function* query_fn, MPI_Grequest_free_function* free_fn,
                     MPI_Grequest_cancel_function* cancel_fn, void* extra_state, MPI_Request* request) {
-  std::unique_ptr<GeneralizedCall> call(new GeneralizedCall{query_fn, free_fn, cancel_fn, extra_state});
+  auto call = std::make_unique<GeneralizedCall>(query_fn, free_fn, cancel_fn, extra_state);
   *request = allocate_request();
   get_request(*request).generalized = std::move(call);
 }
