@@ -38,4 +38,4 @@ set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 target_link_options(troupe_mpi PRIVATE LINKER:--version-script=${exports},-z,nodelete,--no-undefined)
 set_property(TARGET troupe_mpi PROPERTY LINK_DEPENDS ${exports})
 
-include(packaging/Packaging.cmake OPTIONAL)
+include(packaging/Packaging.cmake)

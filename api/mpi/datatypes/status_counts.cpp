@@ -4,16 +4,9 @@
 #include "requests/status.hpp"
 
 namespace troupe::mpi {
-namespace {
-
-void require_status(const MPI_Status* status) {
-  if (status == MPI_STATUS_IGNORE) fail(MPI_ERR_ARG, "status is MPI_STATUS_IGNORE, which holds no count");
-}
-
-}  // namespace
 
 void get_count(const MPI_Status* status, MPI_Datatype datatype, CountResult count) {
-  require_status(status);
+  checked_status(status);
   const std::size_t size = Handles<Datatype>::get(datatype).size;
   const std::size_t bytes = bytes_of(*status);
   if (size == 0) return count.set(bytes == 0 ? 0 : MPI_UNDEFINED);
@@ -21,7 +14,7 @@ void get_count(const MPI_Status* status, MPI_Datatype datatype, CountResult coun
 }
 
 void get_elements(const MPI_Status* status, MPI_Datatype datatype, CountResult count) {
-  require_status(status);
+  checked_status(status);
   const TypeMap& map = type_map_of(datatype);
   if (map.size() == 0) return get_count(status, datatype, count);
   const std::optional<std::size_t> elements = map.signature.elements_in(bytes_of(*status));
@@ -33,7 +26,7 @@ void get_elements_x(const MPI_Status* status, MPI_Datatype datatype, MPI_Count* 
 }
 
 void status_set_elements(MPI_Status* status, MPI_Datatype datatype, MPI_Count count) {
-  require_status(status);
+  checked_status(status);
   const TypeMap& map = type_map_of(datatype);
   const std::size_t elements = checked_count(count);
   set_hidden_fields(*status, map.size() > 0 ? map.signature.bytes_in(elements) : 0, is_cancelled(*status));

@@ -80,10 +80,6 @@ class StatusArray {
   RequestFailure first_failure_;
 };
 
-std::span<MPI_Request> request_array(MPI_Request* requests, int count) {
-  return checked_array(requests, static_cast<MPI_Count>(checked_count(count)), "the array of requests");
-}
-
 // Moves any data that is ready, and returns whether the request has finished.
 bool poll(Request& request) {
   // Programs expect the first test after MPI_Cancel to say how it ended, which may take a round trip. No

@@ -13,11 +13,6 @@ void free_generalized(MPI_Request handle) {
   check_callback(code, "free");
 }
 
-MPI_Status& checked_status(const MPI_Status* status) {
-  if (status == MPI_STATUS_IGNORE) fail(MPI_ERR_ARG, "the status is MPI_STATUS_IGNORE");
-  return const_cast<MPI_Status&>(*status);
-}
-
 }  // namespace
 
 void start(MPI_Request* request) {

@@ -69,6 +69,12 @@ class RequestLock {
   std::unique_lock<std::mutex> lock_;
 };
 
+/// Checks the program's array of requests. `Handle` is `MPI_Request`, perhaps const.
+template <class Handle>
+std::span<Handle> request_array(Handle* requests, int count) {
+  return checked_array(requests, static_cast<MPI_Count>(checked_count(count)), "the array of requests");
+}
+
 /// Returns the handle of a new, pending request with no operation.
 MPI_Request allocate_request();
 /// Throws if the handle is null or invalid.

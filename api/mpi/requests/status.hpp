@@ -5,7 +5,16 @@
 
 #include <cstdint>
 
+#include "support/failure.hpp"
+
 namespace troupe::mpi {
+
+/// Returns the status whose fields a function reads or sets.
+template <class T>
+T& checked_status(T* status) {
+  if (status == MPI_STATUS_IGNORE) fail(MPI_ERR_ARG, "status is MPI_STATUS_IGNORE, which has no fields");
+  return *status;
+}
 
 inline std::uint64_t bytes_of(const MPI_Status& status) {
   return static_cast<std::uint32_t>(status.count_lo) |

@@ -10,10 +10,6 @@ bool is_active_handle(MPI_Request handle) {
   return handle != MPI_REQUEST_NULL && get_request(handle).is_active();
 }
 
-std::span<const MPI_Request> queried_requests(const MPI_Request* requests, int count) {
-  return checked_array(requests, static_cast<MPI_Count>(checked_count(count)), "the array of requests");
-}
-
 // Collects the statuses of finished requests. Each says how its request ended.
 class FinishedStatuses {
  public:
@@ -44,24 +40,18 @@ class FinishedStatuses {
   RequestFailure first_failure_;
 };
 
-template <class T>
-T& fields_of(T* status) {
-  if (status == MPI_STATUS_IGNORE) fail(MPI_ERR_ARG, "status is MPI_STATUS_IGNORE, which has no fields");
-  return *status;
-}
-
 }  // namespace
 
 void request_get_status_all(int count, const MPI_Request* requests, int* flag, MPI_Status* statuses) {
   FinishedStatuses finished;
-  *flag = static_cast<int>(std::ranges::all_of(queried_requests(requests, count),
+  *flag = static_cast<int>(std::ranges::all_of(request_array(requests, count),
                                                [&](MPI_Request handle) { return finished.add(handle); }));
   if (*flag != 0) finished.store(statuses);
 }
 
 void request_get_status_any(int count, const MPI_Request* requests, int* indx, int* flag,
                             MPI_Status* status) {
-  const bool has_active = std::ranges::any_of(queried_requests(requests, count), is_active_handle);
+  const bool has_active = std::ranges::any_of(request_array(requests, count), is_active_handle);
   for (*indx = 0; *indx < count; ++*indx) {
     if (!is_active_handle(requests[*indx])) continue;
     request_get_status(requests[*indx], flag, status);
@@ -73,7 +63,7 @@ void request_get_status_any(int count, const MPI_Request* requests, int* indx, i
 
 void request_get_status_some(int incount, const MPI_Request* requests, int* outcount, int* indices,
                              MPI_Status* statuses) {
-  const bool has_active = std::ranges::any_of(queried_requests(requests, incount), is_active_handle);
+  const bool has_active = std::ranges::any_of(request_array(requests, incount), is_active_handle);
   checked_array(indices, incount, "the array of indices");
   *outcount = has_active ? 0 : MPI_UNDEFINED;
   FinishedStatuses finished;
@@ -83,11 +73,11 @@ void request_get_status_some(int incount, const MPI_Request* requests, int* outc
   finished.store(statuses);
 }
 
-void status_get_source(const MPI_Status* status, int* source) { *source = fields_of(status).MPI_SOURCE; }
-void status_get_tag(const MPI_Status* status, int* tag) { *tag = fields_of(status).MPI_TAG; }
-void status_get_error(const MPI_Status* status, int* error) { *error = fields_of(status).MPI_ERROR; }
-void status_set_source(MPI_Status* status, int source) { fields_of(status).MPI_SOURCE = source; }
-void status_set_tag(MPI_Status* status, int tag) { fields_of(status).MPI_TAG = tag; }
-void status_set_error(MPI_Status* status, int error) { fields_of(status).MPI_ERROR = error; }
+void status_get_source(const MPI_Status* status, int* source) { *source = checked_status(status).MPI_SOURCE; }
+void status_get_tag(const MPI_Status* status, int* tag) { *tag = checked_status(status).MPI_TAG; }
+void status_get_error(const MPI_Status* status, int* error) { *error = checked_status(status).MPI_ERROR; }
+void status_set_source(MPI_Status* status, int source) { checked_status(status).MPI_SOURCE = source; }
+void status_set_tag(MPI_Status* status, int tag) { checked_status(status).MPI_TAG = tag; }
+void status_set_error(MPI_Status* status, int error) { checked_status(status).MPI_ERROR = error; }
 
 }  // namespace troupe::mpi
